@@ -1,0 +1,33 @@
+"""Tells you why your GPU code won't run, shows the evidence, and gives the smallest fix.
+
+The names in `__all__` are the public Python interface. Submodules are internal.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gpuwhy.api.explain import explain, explain_files
+    from gpuwhy.model.errors import InputError
+    from gpuwhy.model.report import Report
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Report", "explain", "explain_files"]
+
+# Imported on first use, so that each command pays only for what it needs.
+_HOMES = {
+    "InputError": "gpuwhy.model.errors",
+    "Report": "gpuwhy.model.report",
+    "explain": "gpuwhy.api.explain",
+    "explain_files": "gpuwhy.api.explain",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'gpuwhy' has no attribute {name!r}")
+        return getattr(__import__(_HOMES[name], fromlist=[name]), name)
+
+    def __dir__() -> list[str]:
+        return sorted([*__all__, "__version__"])

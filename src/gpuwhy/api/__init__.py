@@ -1,0 +1,1 @@
+"""One module per public function: gather facts, diagnose, attach fixes."""

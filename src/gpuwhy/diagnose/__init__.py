@@ -1,0 +1,1 @@
+"""Facts to a report. No I/O."""

@@ -1,0 +1,1 @@
+"""The TOML records and their readers."""

@@ -1,0 +1,104 @@
+"""Which drivers, GPUs and compilers each CUDA toolkit works with. None always means "not in the records"."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from gpuwhy.knowledge.store import table
+from gpuwhy.model.version import compare, parse, short
+
+
+class Capability(NamedTuple):
+    family: str
+    first: str  # toolkit
+    last: str | None = None  # toolkit
+    last_driver: str | None = None
+
+
+def toolkits() -> list[str]:
+    """The known releases as `major.minor`, oldest first."""
+    return [release for release in table("cuda")["toolkit"] if release.count(".") == 1]
+
+
+def _toolkit(cuda: str) -> dict[str, str]:
+    known = table("cuda")["toolkit"]
+    record: dict[str, str] = known.get(short(cuda, 3)) or known.get(short(cuda if "." in cuda else f"{cuda}.0"), {})
+    return record
+
+
+def full_driver(cuda: str, os: str = "linux") -> str | None:
+    """The oldest driver that supports all of this release, its PTX included."""
+    return _toolkit(cuda).get(os)
+
+
+def driver_floor(cuda: str, os: str = "linux") -> str | None:
+    """The oldest driver that runs this release at all."""
+    family: str | None = table("cuda")["family_floor"].get(short(cuda, 1), {}).get(os)
+    full = full_driver(cuda, os)
+    return min(filter(None, (family, full)), key=parse, default=None)
+
+
+def driver_level(driver: str, os: str = "linux") -> str | None:
+    """The newest CUDA that a driver supports in full."""
+    fits = [cuda for cuda in toolkits() if (full := full_driver(cuda, os)) and compare(driver, full) >= 0]
+    return fits[-1] if fits else None
+
+
+def newest_compiler(cuda: str, compiler: str) -> str | None:
+    """The newest `gcc`, `clang` or `msvc` that this release's nvcc accepts."""
+    return _toolkit(cuda).get(compiler) if "." in cuda else None
+
+
+def capability_record(capability: str) -> Capability | None:
+    record = table("cuda")["capability"].get(capability)
+    return Capability(**record) if record else None
+
+
+def toolkit_targets(cuda: str, capability: str) -> Literal["yes", "too-new", "too-old"] | None:
+    """Whether this release's nvcc can compile for a GPU. `too-new` and `too-old` describe the GPU."""
+    record = capability_record(capability)
+    if record is None:
+        return None
+    if compare(cuda, record.first) < 0:
+        return "too-new"
+    return "too-old" if record.last and compare(cuda, record.last) > 0 else "yes"
+
+
+def first_toolkit_to_run(capability: str) -> str | None:
+    """The oldest toolkit whose machine code runs on a GPU: code for the family's first member serves the rest."""
+    record = capability_record(f"{short(capability, 1)}.0")
+    return record.first if record else None
+
+
+def cudnn_oldest_capability(cudnn: str) -> str | None:
+    floors: dict[str, str] = table("cuda")["cudnn_floor"]
+    reached = [floor for since, floor in floors.items() if parse(cudnn)[:2] >= parse(since)]
+    return max(reached, key=parse, default=None)
+
+
+def arch_support(archs: Iterable[str], capability: str) -> Literal["native", "ptx", "too-new", "too-old", "gap"]:
+    """How code built for `archs` (`8.6`, `9.0a`, `10.0f`, `9.0+PTX`) runs on a GPU, or why it doesn't.
+
+    Machine code serves equal and higher minors of its major; suffix `a` serves one capability; plain PTX serves
+    everything later.
+    """
+    gpu = parse(capability)
+    built = {arch: parse(arch) for arch in archs}
+    for arch, level in built.items():
+        if level == gpu or (level[0] == gpu[0] and level < gpu and "a" not in arch):
+            return "native"
+    if any(level < gpu and arch.endswith("+PTX") and arch[-5].isdigit() for arch, level in built.items()):
+        return "ptx"
+    if all(level < gpu for level in built.values()):
+        return "too-new"
+    return "too-old" if all(level > gpu for level in built.values()) else "gap"
+
+
+def arch_capability(name: str) -> str:
+    """`sm_86`, `compute_90a` or `120` as `8.6`, `9.0a` or `12.0`."""
+    name = name.rpartition("_")[2]
+    if "." in name:
+        return name
+    digits = name.rstrip("af")
+    return f"{digits[:-1]}.{digits[-1:]}{name[len(digits) :]}"

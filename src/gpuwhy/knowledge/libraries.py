@@ -1,0 +1,84 @@
+"""The libraries of the GPU stack, and what their file names say."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from types import MappingProxyType
+from typing import NamedTuple
+
+from gpuwhy.knowledge.store import table
+from gpuwhy.model.version import compare, cuda_release, parse, short
+
+_UNIX = re.compile(r"lib(.+?)(?:-[0-9a-f]{8})?(?:\.([\d.]+))?\.(?:so|dylib)(?:\.([\d.]*\d))?\.?")
+_WINDOWS = re.compile(r"(?:lib)?(.+?)(?:(?:64|32)?_(\d[\d.]*)(?:_\d+)?|64)?(?:\.x86_64)?\.dll")
+
+
+class Library(NamedTuple):
+    """See `data/libraries.toml`."""
+
+    name: str
+    title: str
+    stems: Sequence[str]
+    driver: bool = False
+    toolkit: bool = False
+    system: bool = False
+    optional: bool = False
+    suffixes: Mapping[str, Sequence[str]] = MappingProxyType({})
+    folders: Mapping[str, Sequence[str]] = MappingProxyType({})
+    pip: str | None = None
+    conda: str | None = None
+
+
+class LibraryFile(NamedTuple):
+    library: Library
+    version: str  # as far as the name gives it: `7`, `10.1`, `7.6.5`, or empty
+
+    def toolkits(self) -> tuple[str, str] | None:
+        """The first and last CUDA release that ships a file of this name."""
+        if not self.library.toolkit or not self.version:
+            return None
+        suffixes, two = self.library.suffixes, short(self.version)
+        if known := suffixes.get(self.version):
+            return known[0], known[1]
+        # Full names such as libcublas.so.11.5.1 carry the library's own version; until 10.0 that was the toolkit's.
+        if len(parse(self.version)) > 2 and parse(two) > (10, 0) and (known := suffixes.get(short(two, 1))):
+            return known[0], known[1]
+        return (two, two) if "." in two and parse(two)[0] < 100 else None
+
+    def ships_with(self, cuda: str) -> bool | None:
+        span = self.toolkits()
+        return None if span is None else compare(cuda, span[0]) >= 0 and compare(cuda, span[1]) <= 0
+
+
+@cache
+def libraries() -> dict[str, Library]:
+    return {name: Library(name, **record) for name, record in table("libraries")["library"].items()}
+
+
+def library_of_stem(stem: str) -> Library | None:
+    for library in libraries().values():
+        if any(stem == known or (known[-1] == "*" and stem.startswith(known[:-1])) for known in library.stems):
+            return library
+    return None
+
+
+def base_name(path: str) -> str:
+    """The last part of a POSIX or Windows path."""
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def identify(path: str) -> LibraryFile | None:
+    """Which library a file belongs to: `libcudnn_ops.so.9` and `cudnn64_9.dll` are both cuDNN 9."""
+    name = base_name(path).lower()
+    if found := _UNIX.fullmatch(name):
+        version = found[3] or found[2] or ""
+    elif found := _WINDOWS.fullmatch(name):
+        version = found[2] or ""
+    else:
+        return None
+    library = library_of_stem(found[1])
+    if library is None:
+        return None
+    return LibraryFile(library, cuda_release(version) if library.toolkit else version)

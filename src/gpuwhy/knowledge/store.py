@@ -1,0 +1,60 @@
+"""Loads tables of records. A table is `data/NAME.toml`, or all the files of `data/NAME/` merged.
+
+A built package carries each table as `index/NAME.json`; a checkout reads the TOML. The build runs this file on its
+own, so it imports nothing from the package.
+"""
+
+import json
+import os
+import sys
+from functools import cache
+from typing import Any
+
+_HERE = os.path.dirname(__file__)
+_DATA = os.path.join(_HERE, "data")
+
+
+@cache
+def table(name: str) -> dict[str, Any]:
+    """One table. Callers share the result and must not change it."""
+    try:
+        # The module's loader reads from a folder and from a zipapp alike.
+        raw = __spec__.loader.get_data(os.path.join(_HERE, "index", f"{name}.json"))  # type: ignore[union-attr]
+    except OSError:
+        return compile_table(name)
+    loaded: dict[str, Any] = json.loads(raw)
+    return loaded
+
+
+def table_names() -> list[str]:
+    return sorted(entry.removesuffix(".toml") for entry in os.listdir(_DATA))
+
+
+def compile_table(name: str) -> dict[str, Any]:
+    """Read a table's TOML. Across files, arrays are joined and a key may be defined only once."""
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    folder = os.path.join(_DATA, name)
+    paths = [f"{folder}.toml"]
+    if os.path.isdir(folder):
+        paths = [os.path.join(folder, entry) for entry in sorted(os.listdir(folder)) if entry.endswith(".toml")]
+    merged: dict[str, Any] = {}
+    for path in paths:
+        with open(path, "rb") as file:
+            _merge(merged, tomllib.load(file), path)
+    return merged
+
+
+def _merge(into: dict[str, Any], part: dict[str, Any], path: str) -> None:
+    for key, value in part.items():
+        if key not in into:
+            into[key] = value
+        elif isinstance(value, list):
+            into[key] += value
+        elif isinstance(value, dict) and not into[key].keys() & value.keys():
+            into[key].update(value)
+        else:
+            raise ValueError(f"{path}: redefines all or part of {key!r}")

@@ -1,0 +1,1 @@
+"""Frozen data: facts with their evidence, versions, reports."""

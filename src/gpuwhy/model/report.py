@@ -1,0 +1,108 @@
+"""The answer that `explain`, `check` and `compat` give. `report.schema.json` describes its JSON form."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from gpuwhy.model.facts import Evidence, Scope
+
+SCHEMA = 1
+
+Verdict = Literal["diagnosed", "undetermined", "none"]
+Severity = Literal["fatal", "degraded", "optional"]
+Risk = Literal["safe", "changes-packages", "needs-admin", "edits-code"]
+
+
+class Fix(NamedTuple):
+    """`proved` means that the rules, run again on the changed facts, found the fault gone and no new one."""
+
+    summary: str
+    commands: tuple[str, ...] = ()
+    risk: Risk = "safe"
+    proved: bool = False
+    verify: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: str
+    summary: str
+    subject: str | None = None
+    severity: Severity = "fatal"
+    detail: str = ""
+    evidence: tuple[Evidence, ...] = ()
+    symptoms: tuple[Evidence, ...] = ()
+    fixes: tuple[Fix, ...] = ()
+    # Internal: whose setup this is, and the versions, files and folders that a repair starts from.
+    _scope: Scope = field(default=Scope(), repr=False, compare=False)
+    _data: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+
+
+class Candidate(NamedTuple):
+    cause: str
+    why: str
+    check: str
+
+
+class RuledOut(NamedTuple):
+    cause: str
+    why: str
+
+
+class Harmless(NamedTuple):
+    source: str
+    line: int | None
+    text: str
+    why: str
+    times: int = 1
+
+
+class Failure(NamedTuple):
+    """The first real error, a GPU's or not. `why` says what kind of error it is."""
+
+    source: str
+    line: int | None
+    text: str
+    host: str | None = None
+    rank: int | None = None
+    gpu: str | None = None
+    why: str = ""
+
+
+class Unchecked(NamedTuple):
+    what: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Report:
+    verdict: Verdict
+    findings: tuple[Finding, ...] = ()
+    candidates: tuple[Candidate, ...] = ()
+    ruled_out: tuple[RuledOut, ...] = ()
+    harmless: tuple[Harmless, ...] = ()
+    first_failure: Failure | None = None
+    facts: Mapping[str, str] = field(default_factory=dict)
+    unchecked: tuple[Unchecked, ...] = ()
+    # Errors that no finding explains: those that the candidates would, or those that a first failure outside the
+    # GPU stack led to.
+    symptoms: tuple[Evidence, ...] = ()
+    # Calm lines: what was checked and found sound, or what a setup needs.
+    notes: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON form."""
+        return {"schema": SCHEMA, **plain(self)}
+
+
+def plain(value: Any) -> Any:
+    """Records as the dictionaries and lists of JSON, less their internal fields."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    elif hasattr(value, "__dataclass_fields__"):
+        value = {key: item for key, item in vars(value).items() if not key.startswith("_")}
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, (tuple, list)) else value

@@ -1,0 +1,61 @@
+"""Dotted version numbers as logs and people give them, which is often only in part."""
+
+import re
+from functools import lru_cache
+
+Version = tuple[int, ...]
+
+_NUMBERS = re.compile(r"\d{1,9}(?:\.\d{1,9})*", re.ASCII)
+_CLAUSE = re.compile(r"\s*(<=|>=|==|!=|<|>|)\s*(.*)")
+_ACCEPTED = {"<": (-1,), "<=": (-1, 0), "": (0,), "==": (0,), "!=": (-1, 1), ">=": (0, 1), ">": (1,)}
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> Version:
+    """The first dotted number in `text`: `v2.1.0+cu118` is (2, 1, 0). Empty if there is none."""
+    found = _NUMBERS.search(text)
+    return tuple(map(int, found[0].split("."))) if found else ()
+
+
+def short(text: str, parts: int = 2) -> str:
+    """The leading parts of a version: `10.0.130` becomes `10.0`."""
+    return ".".join(map(str, parse(text)[:parts]))
+
+
+def compare(left: str, right: str) -> int:
+    """-1, 0 or 1, over the parts that both give: `535` equals `535.104`, as nothing tells them apart."""
+    for a, b in zip(parse(left), parse(right), strict=False):
+        if a != b:
+            return -1 if a < b else 1
+    return 0
+
+
+def satisfies(version: str, clauses: str) -> bool:
+    """Whether a version meets clauses such as `>=1.4,<1.11`, each judged by `compare`."""
+    for clause in filter(None, clauses.split(",")):
+        operator, bound = _CLAUSE.findall(clause)[0]
+        if compare(version, bound) not in _ACCEPTED[operator]:
+            return False
+    return True
+
+
+def cudnn_release(text: str) -> str:
+    """A cuDNN version in dotted form. Its integer form weights the major by 1,000 before 9, and 10,000 since."""
+    text = text.strip(".")
+    if not (text.isascii() and text.isdigit()) or len(text) < 4:
+        return text
+    major, rest = divmod(int(text), 10_000 if len(text) > 4 else 1000)
+    return f"{major}.{rest // 100}.{rest % 100}"
+
+
+def cuda_release(text: str) -> str:
+    """A CUDA version in dotted form, from `11070` (the API's integer) or `117` (a wheel's tag)."""
+    text = text.strip(".")
+    if not (text.isascii() and text.isdigit()):
+        return text
+    number = int(text)
+    if number >= 5000:
+        return f"{number // 1000}.{number % 1000 // 10}"
+    if number >= 1000:
+        return f"{number // 100}.{number % 100}"
+    return f"{number // 10}.{number % 10}" if number >= 50 else text
