@@ -1,0 +1,37 @@
+"""GPU names, as drivers print them and people type them."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+from gpuwhy.knowledge.store import table
+
+_VENDOR_WORDS = re.compile(r"NVIDIA|GEFORCE|TESLA|\(R\)|\(TM\)")
+_CAPABILITY = re.compile(r"(?:SM_?|COMPUTE_)(\d{1,2})(\d)[AF]?|(\d{1,2})\.(\d)")
+
+
+@cache
+def _names() -> re.Pattern[str]:
+    groups = "|".join(f"({gpu['pattern'].replace(' ', '[ _-]?')})" for gpu in table("gpus")["gpu"])
+    return re.compile(f"(?<![A-Z0-9.])(?:{groups})(?![A-Z0-9])")
+
+
+def _match(name: str) -> re.Match[str] | None:
+    return _names().search(_VENDOR_WORDS.sub(" ", name.upper()))
+
+
+def known_name(text: str) -> str | None:
+    """The GPU model that `text` names, in upper case and without its vendor."""
+    found = _match(text)
+    return found[0] if found else None
+
+
+def capability_of(name: str) -> str | None:
+    """A GPU's compute capability, from its name or from `8.6` or `sm_86`. None if unknown or ambiguous."""
+    if direct := _CAPABILITY.fullmatch(name.strip().upper()):
+        return ".".join(filter(None, direct.groups()))
+    found = _match(name)
+    if found is None or found.lastindex is None:
+        return None
+    return table("gpus")["gpu"][found.lastindex - 1]["capability"] or None
