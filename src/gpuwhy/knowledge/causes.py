@@ -1,0 +1,52 @@
+"""Root causes, and the events that point to them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+from gpuwhy.knowledge.store import table
+from gpuwhy.model.report import Severity
+
+Role = Literal["error", "knock-on", "stop", "exit", "clue", "notice"]
+
+
+class Cause(NamedTuple):
+    """See `data/causes.toml`."""
+
+    name: str
+    means: str
+    check: str
+    more: str
+    check_windows: str = ""
+    leads_to: Sequence[str] = ()
+    host: bool = False
+
+
+class Event(NamedTuple):
+    """See `data/events/cuda.toml`."""
+
+    says: str
+    causes: Sequence[str] = ()
+    detail: str = ""
+    likely: bool = False
+    settled_by: Sequence[str] = ()
+    role: Role = "error"
+    severity: Severity = "fatal"
+    subject: str = ""
+    recoverable: bool = False
+    why: Mapping[str, str] = MappingProxyType({})
+
+
+@cache
+def causes() -> dict[str, Cause]:
+    return {name: Cause(name, **record) for name, record in table("causes")["cause"].items()}
+
+
+@cache
+def event(name: str) -> Event:
+    """A named event, or one that a message declares in place."""
+    record = table("events")["event"].get(name) or table("messages")["message"][name]
+    return Event(**{key: value for key, value in record.items() if key in Event._fields})
