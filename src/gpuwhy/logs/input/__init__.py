@@ -1,0 +1,1 @@
+"""Bytes to clean lines: archives, encodings, escapes, wrapping, and the search for anchors."""
