@@ -1,0 +1,279 @@
+"""ELF files as the dynamic loader sees them: through program headers, so stripped files read the same."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from gpuwhy.binary.data import Data, Malformed, c_string, search, take, unpack
+
+MAGIC = b"\x7fELF"
+_PROCESSORS = {3: "i386", 21: "ppc64", 22: "s390x", 40: "arm", 62: "x86_64", 183: "aarch64", 243: "riscv"}
+_LOAD, _DYNAMIC, _INTERP = 1, 2, 3
+_NEEDED, _HASH, _STRTAB, _SYMTAB, _STRSZ, _SONAME, _RPATH, _RUNPATH = 1, 4, 5, 6, 10, 14, 15, 29
+_GNU_HASH, _VERSYM, _FLAGS_1, _VERDEF, _VERNEED = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFB, 0x6FFFFFFC, 0x6FFFFFFE
+_NODEFLIB, _PIE = 0x800, 0x8000000
+_GLOBAL = 1
+_MOST_VERSIONS = 4096
+
+
+class Segment(NamedTuple):
+    kind: int
+    offset: int
+    address: int
+    size: int
+
+
+class Symbol(NamedTuple):
+    name: str
+    address: int
+    size: int
+
+
+def processor(data: Data) -> str:
+    """What the header alone says. The loader skips another processor's file before it reads any further."""
+    if data[0:4] != MAGIC:
+        raise Malformed("not a library" if len(data) else "empty")
+    head = take(data, 0, 64)
+    number = int.from_bytes(head[18:20], "big" if head[5] == 2 else "little")
+    name = _PROCESSORS.get(number, f"machine {number}")
+    return name if (head[4] == 2) != (name in ("i386", "arm")) else f"{name}, another word size"
+
+
+class Elf:
+    def __init__(self, data: Data) -> None:
+        self.data = data
+        self.processor = processor(data)
+        self._wide = data[4:5] == b"\2"
+        self._order = ">" if data[5:6] == b"\2" else "<"
+        self._word = "Q" if self._wide else "I"
+        header = self._unpack(f"HHI3{self._word}I6H", 16)
+        self._type = header[0]
+        self._section_table = (header[5], header[11], header[12])
+        layout, fields = ("IIQQQQQQ", (0, 2, 3, 5)) if self._wide else ("8I", (0, 1, 2, 4))
+        self._segments = [Segment(*(row[i] for i in fields)) for row in self._rows(layout, header[4], header[9])]
+        if any(part.kind == _LOAD and part.size and part.offset + part.size > len(data) for part in self._segments):
+            raise Malformed("cut short")
+        self._entries = list(self._dynamic_entries())
+        self._tags = dict(self._entries)
+
+    @property
+    def is_library(self) -> bool:
+        """Whether `dlopen` takes it: not an object file or a program, position-independent or otherwise."""
+        return self._type == 3 and bool(self._entries) and not self._tags.get(_FLAGS_1, 0) & _PIE
+
+    @property
+    def skips_default_folders(self) -> bool:
+        return bool(self._tags.get(_FLAGS_1, 0) & _NODEFLIB)
+
+    @property
+    def needed(self) -> list[str]:
+        return [self._string(value) for tag, value in self._entries if tag == _NEEDED]
+
+    @property
+    def soname(self) -> str | None:
+        return self._tagged_string(_SONAME)
+
+    @property
+    def rpath(self) -> str | None:
+        return self._tagged_string(_RPATH)
+
+    @property
+    def runpath(self) -> str | None:
+        return self._tagged_string(_RUNPATH)
+
+    @property
+    def interpreter(self) -> str | None:
+        parts = [part for part in self._segments if part.kind == _INTERP]
+        return c_string(take(self.data, parts[0].offset, min(parts[0].size, 4096)), 0) if parts else None
+
+    @cached_property
+    def sections(self) -> dict[str, tuple[int, int]]:
+        """Name to file offset and size. Empty if the table is absent or broken, which the loader doesn't mind."""
+        offset, count, names_index = self._section_table
+        try:
+            rows = self._rows(f"II4{self._word}II2{self._word}", offset, count)
+            names = take(self.data, *rows[names_index][4:6]) if names_index < count else b""
+            return {c_string(names, row[0]): (row[4], row[5]) for row in rows if row[1] != 8}
+        except Malformed:
+            return {}
+
+    def versions_needed(self) -> dict[str, list[str]]:
+        """For each library, the symbol versions that it must define."""
+        needs: dict[str, list[str]] = {}
+        for file, version, weak in self._version_needs.values():
+            if not weak:
+                needs.setdefault(file, []).append(version)
+        return needs
+
+    def versions_defined(self) -> list[str]:
+        return list(self._version_definitions.values())
+
+    def imports(self) -> list[tuple[str, str]]:
+        """The symbols that some other file must define, each with its version or the empty string."""
+        rows = self._symbols(0, self._first_hashed() or self._symbol_count())
+        indexes = self._rows("H", self._table(_VERSYM), len(rows)) if _VERSYM in self._tags else [(0,)] * len(rows)
+        versions = {index: need[1] for index, need in self._version_needs.items()}
+        return [
+            (c_string(self._strings, name), versions.get(index & 0x7FFF, ""))
+            for (name, info, section, _, _), (index,) in zip(rows, indexes, strict=True)
+            if section == 0 and info >> 4 == _GLOBAL
+        ]
+
+    def exports(self, names: Iterable[str]) -> dict[str, list[str]]:
+        """Those of `names` that the file defines, each with its versions (the empty string for none)."""
+        found: dict[str, list[str]] = {}
+        for name, index, _ in self._look_up(names):
+            number = self._unpack("H", self._table(_VERSYM) + 2 * index)[0] & 0x7FFF if _VERSYM in self._tags else 0
+            found.setdefault(name, []).append(self._version_definitions.get(number, "") if number > 1 else "")
+        return found
+
+    def symbol(self, name: str) -> Symbol | None:
+        return next((symbol for _, _, symbol in self._look_up([name])), None)
+
+    def local_function(self, name: str, sizes: Iterable[int]) -> Symbol | None:
+        """A function that only `.symtab` lists. Its size narrows the search, as the names can run to 70 MB."""
+        if not self._wide or ".symtab" not in self.sections or ".strtab" not in self.sections:
+            return None
+        start, length = self.sections[".symtab"]
+        names, wanted = self.sections[".strtab"][0], name.encode() + b"\0"
+        for size in sizes:
+            for at, _ in search(self.data, start, length, re.escape(struct.pack(f"{self._order}Q", size))):
+                if (at - start) % 24 == 16:
+                    offset, address = self._unpack("I4xQ", at - 16)
+                    if self.data[names + offset : names + offset + len(wanted)] == wanted:
+                        return Symbol(name, address, size)
+        return None
+
+    def code(self, symbol: Symbol, most: int = 1 << 16) -> bytes:
+        return take(self.data, self.offset_of(symbol.address), min(symbol.size, most))
+
+    def offset_of(self, address: int) -> int:
+        for part in self._segments:
+            if part.kind == _LOAD and part.address <= address < part.address + part.size:
+                return address - part.address + part.offset
+        raise Malformed("corrupt: a table lies outside its segments")
+
+    def _unpack(self, layout: str, offset: int) -> tuple[int, ...]:
+        return unpack(self._order + layout, self.data, offset)
+
+    def _rows(self, layout: str, offset: int, count: int) -> list[tuple[int, ...]]:
+        row = struct.Struct(self._order + layout)
+        return list(row.iter_unpack(take(self.data, offset, row.size * count)))
+
+    def _table(self, tag: int) -> int:
+        if tag not in self._tags:
+            raise Malformed("corrupt: its dynamic section is incomplete")
+        return self.offset_of(self._tags[tag])
+
+    def _dynamic_entries(self) -> Iterator[tuple[int, int]]:
+        for part in self._segments:
+            if part.kind == _DYNAMIC:
+                count = min(part.size // (16 if self._wide else 8), 1 << 14)
+                for tag, value in self._rows(f"2{self._word}", part.offset, count):
+                    if tag == 0:
+                        return
+                    yield tag, value
+
+    @cached_property
+    def _strings(self) -> bytes:
+        return take(self.data, self._table(_STRTAB), self._tags.get(_STRSZ, 0))
+
+    def _string(self, offset: int) -> str:
+        start = self._table(_STRTAB) + offset
+        near = self.data[start : start + 256] if start < len(self.data) else b""
+        return c_string(near, 0) if b"\0" in near else c_string(self._strings, offset)
+
+    def _tagged_string(self, tag: int) -> str | None:
+        return self._string(self._tags[tag]) if tag in self._tags else None
+
+    def _chain(self, layout: str, offset: int) -> Iterator[tuple[int, tuple[int, ...]]]:
+        """Records whose last field is the distance to the next."""
+        for _ in range(_MOST_VERSIONS):
+            row = self._unpack(layout, offset)
+            yield offset, row
+            if not row[-1]:
+                return
+            offset += row[-1]
+        raise Malformed("corrupt: its version table doesn't end")
+
+    @cached_property
+    def _version_needs(self) -> dict[int, tuple[str, str, bool]]:
+        needs = {}
+        if _VERNEED in self._tags:
+            for offset, (_, _, file, first, _) in self._chain("HHIII", self._table(_VERNEED)):
+                for _, (_, flags, index, name, _) in self._chain("IHHII", offset + first):
+                    needs[index & 0x7FFF] = (self._string(file), self._string(name), bool(flags & 2))
+        return needs
+
+    @cached_property
+    def _version_definitions(self) -> dict[int, str]:
+        if _VERDEF not in self._tags:
+            return {}
+        chain = self._chain("HHHHIII", self._table(_VERDEF))
+        return {row[2]: self._string(self._unpack("I", offset + row[5])[0]) for offset, row in chain}
+
+    def _symbols(self, first: int, count: int) -> list[tuple[int, ...]]:
+        """Rows of name, info, section, address and size."""
+        if not count:
+            return []
+        if self._wide:
+            return self._rows("IBxHQQ", self._table(_SYMTAB) + 24 * first, count)
+        rows = self._rows("IIIBxH", self._table(_SYMTAB) + 16 * first, count)
+        return [(name, info, section, address, size) for name, address, size, info, section in rows]
+
+    def _first_hashed(self) -> int:
+        """Undefined symbols come before this index, unless the GNU hash table is absent or empty (then 0)."""
+        if _GNU_HASH not in self._tags:
+            return 0
+        buckets, first, bloom_size, _ = self._unpack("4I", self._table(_GNU_HASH))
+        empty = buckets == bloom_size == 1 and not self._unpack(self._word, self._table(_GNU_HASH) + 16)[0]
+        return 0 if empty else first
+
+    def _symbol_count(self) -> int:
+        if _HASH in self._tags:
+            return self._unpack("II", self._table(_HASH))[1]
+        return self.sections.get(".dynsym", (0, 0))[1] // (24 if self._wide else 16)
+
+    def _look_up(self, names: Iterable[str]) -> Iterator[tuple[str, int, Symbol]]:
+        for name, index in self._hashed(names) if _GNU_HASH in self._tags else self._listed(names):
+            offset, info, section, address, size = self._symbols(index, 1)[0]
+            if section and info >> 4 and self._string(offset) == name:
+                yield name, index, Symbol(name, address, size)
+
+    def _listed(self, names: Iterable[str]) -> Iterator[tuple[str, int]]:
+        wanted = set(names)
+        for index, row in enumerate(self._symbols(0, self._symbol_count())):
+            if row[2] and (name := c_string(self._strings, row[0])) in wanted:
+                yield name, index
+
+    def _hashed(self, names: Iterable[str]) -> Iterator[tuple[str, int]]:
+        start = self._table(_GNU_HASH)
+        buckets, first, bloom_size, shift = self._unpack("4I", start)
+        if not buckets or not bloom_size:
+            return
+        bits = 64 if self._wide else 32
+        bloom = self._unpack(f"{bloom_size}{self._word}", start + 16)
+        start += 16 + bloom_size * bits // 8
+        for name in names:
+            code = _gnu_hash(name)
+            word = bloom[code // bits % bloom_size]
+            if not word >> code % bits & word >> (code >> shift % 32) % bits & 1:
+                continue
+            index = self._unpack("I", start + 4 * (code % buckets))[0]
+            while index and index >= first:
+                entry = self._unpack("I", start + 4 * (buckets + index - first))[0]
+                if entry | 1 == code | 1:
+                    yield name, index
+                index = 0 if entry & 1 else index + 1
+
+
+@lru_cache(maxsize=1 << 15)
+def _gnu_hash(name: str) -> int:
+    code = 5381
+    for byte in name.encode("utf-8", "surrogateescape"):
+        code = code * 33 + byte & 0xFFFFFFFF
+    return code

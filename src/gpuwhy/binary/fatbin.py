@@ -1,0 +1,48 @@
+"""The GPU architectures in a binary's fatbin section. Only headers are read, so compression doesn't matter."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from gpuwhy.binary.data import Data, Malformed, unpack
+
+_MAGIC = 0xBA55ED50
+_PTX, _CUBIN = 1, 2
+_SUFFIXES = {0x100000: "a", 0x200000: "f"}
+# A target that few of a build's sources were compiled for (one special kernel) doesn't make the build run there.
+_FULLY_BUILT = 0.25
+
+
+def count_entries(data: Data, start: int, size: int) -> Counter[str]:
+    """Entries by architecture: `8.6`, `9.0a`, `9.0+PTX`."""
+    counts: Counter[str] = Counter()
+    at, end = start, min(start + size, len(data))
+    while at + 16 <= end:
+        magic, _, header, payload = unpack("<IHHQ", data, at)
+        if magic != _MAGIC:
+            at = _past_padding(data, at, end)
+            continue
+        entry, at = at + header, at + max(header, 16) + payload
+        while entry + 48 <= min(at, end):
+            kind, header, payload, number, flags = unpack("<H2xIQ12xI8xQ", data, entry)
+            if header < 48:
+                raise Malformed("corrupt in its GPU code")
+            if kind in (_PTX, _CUBIN) and 10 <= number < 1000:
+                suffix = "".join(letter for flag, letter in _SUFFIXES.items() if flags & flag)
+                counts[f"{number // 10}.{number % 10}{suffix}{'+PTX' if kind == _PTX else ''}"] += 1
+            entry += header + payload
+    return counts
+
+
+def architectures(counts: Counter[str]) -> tuple[str, ...]:
+    """The targets that the whole build was compiled for, oldest first."""
+    ranked = sorted(counts.values(), reverse=True)
+    # Not the highest count: one target may have many kernels of its own.
+    built = [arch for arch, count in counts.items() if count >= ranked[len(ranked) // 4] * _FULLY_BUILT]
+    return tuple(sorted(built, key=lambda arch: (int(arch.partition(".")[0]), arch)))
+
+
+def _past_padding(data: Data, at: int, end: int) -> int:
+    window = data[at + 1 : min(at + 4100, end)]
+    found = window.find(_MAGIC.to_bytes(4, "little"))
+    return at + 1 + found if found >= 0 else at + 4096

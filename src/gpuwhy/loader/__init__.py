@@ -1,0 +1,1 @@
+"""Which file would be loaded, and why, and the facts that follow. No I/O."""

@@ -1,0 +1,51 @@
+"""ONNX Runtime. Its CUDA provider is a library of its own: if that fails to load, models run on the CPU."""
+
+from __future__ import annotations
+
+from gpuwhy.binary.data import search
+from gpuwhy.binary.elf import Elf
+from gpuwhy.binary.pe import Pe
+from gpuwhy.machine.frameworks.site import Site, cuda_of, cudnn_major
+from gpuwhy.model.machine import Build, Step
+from gpuwhy.model.version import short
+from gpuwhy.model.view import join
+
+
+def read(site: Site) -> Build | None:
+    folder = site.module("onnxruntime")
+    module = folder and site.extension(folder, "capi/onnxruntime_pybind11_state")
+    if not module:
+        return None
+    owner = site.owner("onnxruntime", module)
+    build = Build(owner.name, owner.version, folder, "onnxruntime", steps=(Step((module,)),))
+    provider = site.first(folder, "capi/*onnxruntime_providers_cuda.*")
+    linked = site.needed(provider or module)
+    # The CPU wheel overwrites the module and leaves the GPU wheel's provider behind, unused.
+    hidden = site.hidden_by("onnxruntime", owner) if owner.name == "onnxruntime" else ""
+    if hidden or not (provider or cuda_of(linked)):
+        return build._replace(cuda="none", hides=hidden) if hidden or owner.name == "onnxruntime" else None
+
+    stated = (site.setting(join(folder, "capi", name), "cuda_version") for name in _BUILD_FILES)
+    cuda = next((short(text) for text in stated if short(text, 1) == short(cuda_of(linked), 1)), "") or cuda_of(linked)
+    steps = list(build.steps)
+    late = "" if cudnn_major(linked) or not provider else site.read(provider, _opened_cudnn, "")
+    if provider:
+        steps += [
+            Step((path,), "degraded", shared=True) for path in site.disk.glob(folder, "capi/*_providers_shared.*")
+        ]
+        steps.append(Step((provider,), "degraded"))
+    steps.append(site.driver_step(provider))
+    if late:  # Only some operators need it.
+        steps.append(Step((late,), "optional", provider))
+    steps += [Step((path,), "wanted") for path in site.disk.glob(folder, "capi/*_providers_tensorrt.*")]
+    archs = site.architectures([provider or module])
+    return build._replace(cuda=cuda, cudnn=cudnn_major([*linked, late]), archs=archs, steps=tuple(steps))
+
+
+_BUILD_FILES = ("build_and_package_info.py", "version_info.py")
+
+
+def _opened_cudnn(image: Elf | Pe) -> str:
+    constants = image.sections.get(".rodata") or image.sections.get(".rdata") or (0, 0)
+    pattern = rb"cudnn64_\d+\.dll" if isinstance(image, Pe) else rb"libcudnn\.so\.\d+"
+    return next((found[0].decode() for _, found in search(image.data, *constants, pattern)), "")

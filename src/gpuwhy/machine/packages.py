@@ -1,0 +1,80 @@
+"""Installed distributions, read from their metadata folders."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from gpuwhy.machine.disk import Disk
+from gpuwhy.model.facts import package_name
+from gpuwhy.model.machine import Overwrite, Package, Requirement
+from gpuwhy.model.view import join, normalise
+
+_FIELD = re.compile(r"^(Name|Version|Requires-Dist): *(.*)", re.MULTILINE)
+_REQUIREMENT = re.compile(r"([\w.-]+)\s*(?:\[[^\]]*\])?\s*\(?([^;()]*)\)?\s*(?:;\s*(.*))?")
+_BINARY = re.compile(r"\.(?:so(?:\.\d+)*|dll|pyd)(?:,([^,\n]*),(\d*))?$", re.MULTILINE)
+_MOST_HEADER = 1 << 17
+
+
+class Installed(NamedTuple):
+    package: Package
+    info: str  # its metadata folder
+    binaries: Mapping[str, tuple[str, str]]  # path -> hash and size, as installed
+
+
+def read_packages(disk: Disk, sites: Iterable[str]) -> list[Installed]:
+    """Every distribution, in the order of sys.path."""
+    folders = [(site, name) for site in sites for name in disk.names(site)]
+    return [
+        _read(disk, site, name)
+        for site, name in folders
+        if name.endswith((".dist-info", ".egg-info", "EGG-INFO")) and not name.startswith(("~", "-"))  # pip's leavings
+    ]
+
+
+def _read(disk: Disk, site: str, name: str) -> Installed:
+    info = join(site, name)
+    wheel = name.endswith(".dist-info")
+    header = disk.text(join(info, "METADATA" if wheel else "PKG-INFO"), _MOST_HEADER) or disk.text(info, _MOST_HEADER)
+    pairs = _FIELD.findall(header.partition("\n\n")[0])
+    spelled = [*name.rpartition(".")[0].split("-"), ""]
+    fields = {"Name": spelled[0], "Version": spelled[1], **dict(reversed(pairs))}
+    lines = [value for key, value in pairs if key == "Requires-Dist"]
+    if not wheel:
+        lines += disk.text(join(info, "requires.txt")).partition("\n[")[0].splitlines()
+    package = Package(
+        package_name(fields["Name"].strip()),
+        fields["Version"].strip(),
+        site,
+        disk.text(join(info, "INSTALLER"), 40).strip(),
+        tuple(_requirement(found) for line in lines if (found := _REQUIREMENT.match(line))),
+    )
+    record = disk.text(join(info, "RECORD" if wheel else "installed-files.txt"))
+    return Installed(package, info, _binaries(record, site if wheel else info))
+
+
+def _requirement(found: re.Match[str]) -> Requirement:
+    return Requirement(package_name(found[1]), found[2].replace(" ", ""), (found[3] or "").strip())
+
+
+def _binaries(record: str, base: str) -> dict[str, tuple[str, str]]:
+    binaries = {}
+    for found in _BINARY.finditer(record):
+        line = record[record.rfind("\n", 0, found.start()) + 1 : found.end()]
+        binaries[normalise(join(base, line.partition(",")[0]))] = (found[1] or "", found[2] or "")
+    return binaries
+
+
+def find_overwrites(disk: Disk, installed: Iterable[Installed]) -> list[Overwrite]:
+    """Binaries that two packages installed with different contents. The size on disk tells whose copy is left."""
+    claims: dict[str, dict[str, tuple[str, str]]] = {}
+    for item in installed:
+        for path, record in item.binaries.items():
+            claims.setdefault(path, {})[item.package.name] = record
+    overwrites = []
+    for path, owners in claims.items():
+        if len(set(owners.values())) > 1:
+            winners = [name for name, (_, size) in owners.items() if size == str(disk.size(path))]
+            overwrites.append(Overwrite(path, winners[0] if len(winners) == 1 else "", tuple(owners)))
+    return overwrites
