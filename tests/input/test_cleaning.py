@@ -1,6 +1,7 @@
 import html
 import io
 import json
+import textwrap
 
 import pytest
 from hypothesis import given, settings
@@ -123,8 +124,11 @@ def test_a_progress_bar_is_one_line():
         "\n".join(f"node{n}:71:71 [{n}] NCCL INFO Channel 0{n} via P2P/IPC and the direct pointer" for n in range(6)),
         "\n".join(["x" * 7 + " check failed: e == CUDNN_STATUS_SUCCESS " * 2 + "INIT", "terminate called"] * 3),
         "\n".join(f"[rank{n}]: {word} " + "waited for its peers and " * 3 + "quit" for n, word in enumerate("abcd")),
+        textwrap.fill(
+            "we ran it on the big box and then on cuda ten, so it broke in a way that we saw before " * 9, 80
+        ),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_only_looks_dressed_up_is_kept(text):
     assert texts(text) == text.split("\n")

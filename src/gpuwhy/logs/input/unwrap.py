@@ -61,6 +61,8 @@ def _terminal_width(texts: list[str]) -> int | None:
     for width in sorted(by_length, reverse=True):
         full = by_length[width]
         needed = (1 if width in _USUAL_WIDTHS else 2) + (longer + 1) // 2 + (width < 70)
+        # Prose that was wrapped between words has a ragged edge: more lines stop just short of it than reach it.
+        needed = max(needed, sum(len(by_length.get(width - short, ())) for short in range(2, 7)))
         if _NARROWEST <= width <= _WIDEST and len(full) >= needed and _is_edge(texts, full, needed):
             return width
         longer += len(full)
