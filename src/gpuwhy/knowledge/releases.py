@@ -1,0 +1,166 @@
+"""Release records: what each published build of a framework needs. docs/releases.md describes the format."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from gpuwhy.knowledge.store import table
+from gpuwhy.model.facts import package_name
+from gpuwhy.model.version import parse, satisfies
+
+_VERSION = re.compile(r"v?(\d+(?:\.\d+)+)(\.post\d+)?(?:\+([\w.]+))?", re.ASCII)
+_REQUIREMENT = re.compile(r"([\w.-]+)(?:\[(.*?)\])?(.*)")
+_NVIDIA = ("nvidia-", "cuda-toolkit")
+
+
+class Release(NamedTuple):
+    package: str  # normalised distribution name
+    version: str  # without `+local`
+    variant: str  # `cu118` or `cpu`; empty where the package has no variants
+    os: str
+    default: bool  # what the default index serves under this version
+    cuda: str  # built with; `none` in a CPU build; empty if another package brings the GPU code, as for jax
+    cudnn: str  # compiled against; empty if it uses none
+    archs: tuple[str, ...]  # `6.0`, `9.0a`, `9.0+PTX`; empty if not known
+    bundled: bool  # brings its own CUDA libraries
+    python: str = ""  # the Pythons that it has wheels for, as clauses; empty if not known
+    glibc: str = ""  # the oldest that its wheel installs on
+    toolkits: str = ""  # the system CUDA releases that serve it, as clauses; empty if bundled
+    requires: tuple[str, ...] = ()  # of its requirements, those on frameworks, NVIDIA's wheels, numpy and protobuf
+    extras: Mapping[str, tuple[str, ...]] = MappingProxyType({})  # likewise, for each GPU extra
+    index: str = ""  # where a build that is not the default is published
+    released: str = ""  # year and month
+    offered: bool = True  # False if it was withdrawn, or is not confirmed to exist: look it up, never recommend it
+    measured: bool = False  # `cuda`, `cudnn` and `archs` were read from this very release's wheel
+    source: str = ""
+    date: str = ""
+
+    @property
+    def full_version(self) -> str:
+        """The version that an installer needs to pick this build."""
+        return self.version if self.default else f"{self.version}+{self.variant}"
+
+    @property
+    def pins(self) -> dict[str, str]:
+        """`requires` by package: `{"torch": "==2.7.0"}`."""
+        return {name: clauses for name, _, clauses in map(split_requirement, self.requires)}
+
+    @property
+    def bundle(self) -> tuple[str, ...]:
+        """The extras that bring NVIDIA's libraries as wheels, such as `and-cuda`."""
+        return tuple(name for name, asked in self.extras.items() if any(item.startswith(_NVIDIA) for item in asked))
+
+
+def split_requirement(text: str) -> tuple[str, tuple[str, ...], str]:
+    """A recorded requirement as its package, extras and clauses."""
+    name, extras, clauses = _REQUIREMENT.findall(text)[0]
+    return name, tuple(filter(None, extras.split(","))), clauses
+
+
+def recorded_packages() -> list[str]:
+    return sorted(table("releases"))
+
+
+def release_order(version: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """A sort key for recorded versions, post-releases included."""
+    return parse(version), parse(version.partition(".post")[2])
+
+
+def find_release(package: str, version: str, os: str = "linux") -> Release | None:
+    """The build that a version names. It may be partial (`1.15`) or carry a variant (`2.1.0+cu118`).
+
+    A partial version means the first release of its series. Nightlies, candidates and local builds give None.
+    """
+    found = _VERSION.fullmatch(version.strip().lower())
+    if not found:
+        return None
+    number, post, variant = found.groups("")
+    package = package_name(package)
+    named = [
+        release
+        for release in _builds(package, os, number)
+        if (release.variant == variant if variant else release.default)
+    ]
+    return min(named, key=lambda it: (it.version != number + post, release_order(it.version)), default=None)
+
+
+@cache
+def releases_of(package: str, os: str = "linux") -> tuple[Release, ...]:
+    """Every recorded build of a package, newest first; within a version the default, then the newest CUDA."""
+    builds = sorted(_builds(package_name(package), os), key=lambda it: (it.default, parse(it.variant)))
+    return tuple(sorted(builds, key=lambda it: release_order(it.version)))[::-1]
+
+
+def _builds(package: str, os: str, series: str = "") -> Iterator[Release]:
+    """A package's builds for one system, of the versions that begin with `series`."""
+    sections = table("releases").get(package, ())
+    listed = [build for section in sections for build in _listed(package, section, series)]
+    own = [build for build in listed if build.os == os]
+    yield from own
+    taken = {(build.version, build.variant) for build in own}
+    for base in listed:
+        if base.os == "linux" and base.default:  # The default index has a Linux wheel of every version.
+            for section in sections:
+                yield from (it for it in _variants(base, section, os) if (it.version, it.variant) not in taken)
+
+
+def _listed(package: str, section: Mapping[str, Any], series: str) -> Iterator[Release]:
+    for record in section.get("builds", ()):
+        if series not in record["versions"]:
+            continue
+        versions, months = record["versions"].split(), record.get("released", "").split()
+        for position, version in enumerate(versions):
+            if not series or f"{version}.".startswith(f"{series}."):
+                for os in record["os"].split():
+                    release = _release(package, version, os, record, section)
+                    yield release._replace(released=months[position]) if months else release
+
+
+def _release(package: str, version: str, os: str, record: Mapping[str, Any], section: Mapping[str, Any]) -> Release:
+    def requirements(text: str) -> tuple[str, ...]:
+        return tuple(text.replace("{v}", version).split())
+
+    return Release(
+        package,
+        version,
+        record.get("variant", ""),
+        os,
+        default="index" not in section,
+        cuda=record.get("cuda", ""),
+        cudnn=record.get("cudnn", ""),
+        archs=tuple(record.get("archs", "").split()),
+        bundled=record.get("bundled", False),
+        python=record.get("python", ""),
+        glibc=record.get("glibc", "") if os == "linux" else "",
+        toolkits=record.get("toolkits", ""),
+        requires=requirements(record.get("requires", "")),
+        extras={name: requirements(text) for name, text in record.get("extras", {}).items()},
+        index=section.get("index", "").replace("{variant}", record.get("variant", "")),
+        offered=record.get("offered", True),
+        measured=version in record.get("measured", "").split(),
+        source=section["source"],
+        date=section["date"],
+    )
+
+
+def _variants(base: Release, section: Mapping[str, Any], os: str) -> Iterator[Release]:
+    """The builds of a version on its maker's own index. They share the default build's Pythons and pins."""
+    if "follows" in section:
+        leader = base.pins.get(section["follows"], "").lstrip(">=").partition("+")[0]
+        for build in _builds(section["follows"], os, leader) if leader else ():
+            if not build.default and build.version == leader:
+                offered = base.offered and build.offered
+                yield base._replace(os=os, variant=build.variant, default=False, index=build.index, offered=offered)
+    for record in section.get("variants", ()):
+        if os in record.get("os", "linux windows") and satisfies(base.version, record["when"]):
+            variant = _release(base.package, base.version, os, record, section)
+            yield variant._replace(
+                python=base.python,
+                requires=tuple(item for item in base.requires if not item.startswith(_NVIDIA)),
+                released=base.released,
+                offered=base.offered and variant.offered,
+            )
