@@ -7,7 +7,7 @@ from collections.abc import Collection
 from functools import cache
 
 from gpuwhy.binary import elf
-from gpuwhy.binary.data import Data, Malformed
+from gpuwhy.binary.data import Data, Malformed, search
 from gpuwhy.binary.elf import Elf
 from gpuwhy.binary.pe import Pe
 from gpuwhy.binary.versions import is_driver_stub, library_version
@@ -21,6 +21,7 @@ TORCH_LIBRARY = re.compile(r"(?:lib)?(?:torch(?:_cpu|_cuda\w*|_python)?|c10(?:_c
 # Symbols of the system's libraries are judged by their version alone; the interpreter's aren't judged.
 _SYSTEM_VERSION = re.compile(r"GLIBC|CXXABI|GCC_|G?OMP_|ZLIB_|GFORTRAN")
 _SYSTEM_DLL = re.compile(r"api-ms-|ext-ms-|python\d|kernel32|ntdll|vcruntime|msvc|ucrtbase", re.IGNORECASE)
+_LARGEST_FRONT = 1 << 22
 
 
 def read_image(data: Data, windows: bool) -> Elf | Pe:
@@ -64,7 +65,13 @@ def _elf(image: Elf) -> Binary:
             if not name.startswith(("Py", "_Py")) and not _is_system_version(version)
         ),
         stub=(image.soname or "").startswith("libcuda.so") and is_driver_stub(image),
+        front=(image.soname or "").startswith("libcudnn.so") and _names_cudnn_parts(image),
     )
+
+
+def _names_cudnn_parts(image: Elf | Pe) -> bool:
+    small = len(image.data) < _LARGEST_FRONT
+    return small and any(search(image.data, 0, len(image.data), rb"cudnn_(?:ops|graph)"))
 
 
 @cache
@@ -78,6 +85,7 @@ def _pe(image: Pe) -> Binary:
     return Binary(
         processor=image.processor,
         needed=tuple(imports),
+        front=_names_cudnn_parts(image),
         imports=tuple(f"{name}@{dll.lower()}" for dll, names in checked.items() for name in names),
     )
 
@@ -91,7 +99,7 @@ def read_exports(disk: Disk, path: str, names: Collection[str], windows: bool) -
             found = Elf(data).exports(names)
     except (OSError, Malformed):
         return None
-    return tuple(f"{name}@{each}" if each else name for name, versions in found.items() for each in versions)
+    return tuple(sorted(f"{name}@{each}" if each else name for name, versions in found.items() for each in versions))
 
 
 class Versions:
@@ -108,11 +116,17 @@ class Versions:
             return ""
         named = (identify(path) or file).version
         library = file.library.name
-        inside = self._inside(self._carrier(path, file.version) if library == "cudnn" else path, library)
-        if library in ("cuda", "nvml"):  # The installer names the file after the release; `.so.1` is only the ABI.
-            return named if parse(named) > (100,) else inside
+        if file.library.driver:  # The installer names the file after the release; `.so.1` is only the ABI.
+            return named if parse(named) > (100,) else self._inside(path, library)
+        inside = self._inside(path, library) if library != "cudnn" or self._is_whole(path) else ""
+        if library == "cudnn" and not inside:
+            inside = self._inside(self._carrier(path, file.version), library)
         fuller = [text for text in (named, packaged) if parse(text)[: len(parse(inside))] == parse(inside)]
         return max([inside, *fuller], key=lambda text: len(parse(text)) if library != "cudnn" or not inside else 0)
+
+    def _is_whole(self, path: str) -> bool:
+        """Parts other than the carrier run to gigabytes, and don't hold the release."""
+        return "cudnn_" not in split(path)[1]
 
     def _carrier(self, path: str, version: str) -> str:
         """The part that holds the release of the cuDNN that a file belongs to."""

@@ -30,6 +30,7 @@ class Gpu(NamedTuple):
     free_mib: int | None = None
     total_mib: int | None = None
     compute_mode: str = ""  # default, exclusive or prohibited
+    context_status: int = 0  # of creating a context, which is tried only where NVML doesn't answer
     holders: tuple[tuple[int, int], ...] = ()  # process id and MiB
 
 

@@ -32,6 +32,7 @@ class Binary(NamedTuple):
     exports: tuple[str, ...] | None = None  # those that some file of the view imports; None if not recorded
     version: str = ""  # true version
     stub: bool = False
+    front: bool = False  # a cuDNN main library that only forwards to parts
 
 
 class Files(Protocol):

@@ -1,0 +1,47 @@
+"""Diagnose an environment before anything runs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+
+from gpuwhy.diagnose.engine import diagnose
+from gpuwhy.loader.facts import machine_facts, machine_notes
+from gpuwhy.machine.inspect import inspect
+from gpuwhy.model.machine import Machine, Target
+from gpuwhy.model.report import Report
+
+Path = str | os.PathLike[str]
+
+
+def check(
+    python: Path | None = None,
+    *,
+    binary: Path | None = None,
+    pid: int | None = None,
+    root: Path | None = None,
+    image_config: Path | None = None,
+    environ: Mapping[str, str] | None = None,
+    gpu: str | None = None,
+    driver: str | None = None,
+    no_gpu: bool = False,
+) -> Report:
+    """Diagnose a Python environment (by default the active one), a native program or a running process.
+
+    `root` is an unpacked image to look inside, and `image_config` its JSON configuration. `environ` replaces this
+    process's variables. `gpu` and `driver` describe another machine; `no_gpu` leaves the host out.
+    """
+    paths = optional_path(python), optional_path(binary)
+    image = optional_path(root), optional_path(image_config)
+    return judge(inspect(Target(*paths, pid, *image, environ, gpu, driver, no_gpu)))
+
+
+def judge(machine: Machine) -> Report:
+    """The report on a machine, inspected now or earlier. No I/O."""
+    report = diagnose(machine_facts(machine))
+    return replace(report, notes=(*machine_notes(machine), *report.notes))
+
+
+def optional_path(path: Path | None) -> str | None:
+    return None if path is None else os.fspath(path)

@@ -1,0 +1,39 @@
+"""The TARGET flags, shared by the commands that look at a machine."""
+
+from __future__ import annotations
+
+import argparse
+
+from gpuwhy.model.machine import Machine, Target
+
+
+def add_target(parser: argparse.ArgumentParser, host: bool = True) -> None:
+    """`host` adds the flags that describe another machine's GPU side, or leave it out."""
+    group = parser.add_argument_group("target (default: the active environment's Python)")
+    one = group.add_mutually_exclusive_group()
+    one.add_argument("--python", metavar="PATH", help="an interpreter, or an environment's folder")
+    one.add_argument("--binary", metavar="PATH", help="a native program or library")
+    one.add_argument("--pid", metavar="N", type=int, help="a running process, with what it has loaded")
+    group.add_argument("--root", metavar="DIR", help="look inside an unpacked image")
+    group.add_argument(
+        "--image-config", metavar="FILE", help="that image's configuration (docker inspect), for its ENV"
+    )
+    parser.set_defaults(gpu=None, driver=None, no_gpu=False)
+    if host:
+        group.add_argument("--gpu", metavar="NAME", help="judge for this GPU (a name, or a capability such as 8.6)")
+        group.add_argument("--driver", metavar="VERSION", help="judge for this driver")
+        group.add_argument("--no-gpu", action="store_true", help="leave the driver and GPUs out, as in an image build")
+
+
+def target_of(args: argparse.Namespace) -> Target:
+    return Target(
+        args.python, args.binary, args.pid, args.root, args.image_config, None, args.gpu, args.driver, args.no_gpu
+    )
+
+
+def machine_of(args: argparse.Namespace, library: str | None = None) -> Machine:
+    """The machine that the flags name. Every command gets its machine here; `which` names its library."""
+    from gpuwhy.api.which import inspect_for
+    from gpuwhy.machine.inspect import inspect
+
+    return inspect(target_of(args)) if library is None else inspect_for(library, target_of(args))

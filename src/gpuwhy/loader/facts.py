@@ -1,0 +1,75 @@
+"""A `Machine` to facts: its state, and the events that would happen if its builds were run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from gpuwhy.loader import host_facts, load_facts, package_facts
+from gpuwhy.loader.measured import measured, unchecked
+from gpuwhy.loader.plan import Run, run_all, start
+from gpuwhy.model.facts import Fact, Kind
+from gpuwhy.model.machine import Machine
+
+
+def machine_facts(machine: Machine) -> list[Fact]:
+    facts = list(_setting(machine))
+    if machine.host.os == "macos":
+        return [*facts, *host_facts.on_a_mac(machine)]
+    started = start(machine)
+    runs = run_all(machine, started)
+    facts += host_facts.read(machine, load_facts.driver_lookup(runs, started))
+    facts += package_facts.read(machine, runs)
+    facts += load_facts.read(machine, runs)
+    return _once(facts)
+
+
+def machine_notes(machine: Machine) -> tuple[str, ...]:
+    """What is there, in a few calm lines."""
+    runs = run_all(machine, start(machine)) if machine.host.os != "macos" else []
+    program = machine.program
+    notes = [f"Python {program.python} ({program.kind}) at {program.path}"] if program.python else []
+    notes += host_facts.notes(machine)
+    notes += map(_describe, (run for run in runs if run.build.framework))
+    if others := [f"{run.build.package} {run.build.version}" for run in runs if not run.build.framework]:
+        notes.append(f"Also checked: {', '.join(others)}")
+    if program.python and not runs and machine.host.os != "macos":
+        notes.append("No package here uses CUDA. If you meant another environment, name it with --python.")
+    return tuple(notes)
+
+
+def _describe(run: Run) -> str:
+    build = run.build
+    name = f"{build.package} {build.version}".strip()
+    if build.cuda == "none":
+        return f"{name} is a CPU build"
+    cudnn = load_facts.loaded_cudnn(run)
+    parts = [f"{name} is built for CUDA {build.cuda}" if build.cuda else name]
+    if not any(
+        outcome.faults for outcome in load_facts.without_driver(run) if outcome.step.need in ("fatal", "degraded")
+    ):
+        parts.append("its libraries load" + (f", with cuDNN {cudnn.binary.version}" if cudnn else ""))
+    return "; ".join(parts)
+
+
+def _setting(machine: Machine) -> Iterator[Fact]:
+    host, program = machine.host, machine.program
+    yield measured(Kind.OS, "", host.os, None)
+    yield from (measured(Kind.PLACE, "", place, None) for place in host.places)
+    if host.glibc:
+        yield measured(Kind.GLIBC, "", host.glibc, ("libc.so.6", f"glibc {host.glibc}"))
+    if program.python:
+        yield measured(Kind.PYTHON, "", program.python, (program.path, f"Python {program.python}"))
+        named = program.kind == "conda" and "/envs/" in program.prefix.replace("\\", "/")
+        name = program.prefix.replace("\\", "/").rpartition("/")[2] if named else ""
+        yield measured(Kind.ENVIRONMENT, "", program.kind, None, prefix=program.prefix, name=name, python=program.path)
+    for name, value in machine.variables.items():
+        if name != "CUDA_VISIBLE_DEVICES":  # That one belongs to the host.
+            yield measured(Kind.VARIABLE, name, value, ("environment", f"{name}={value}"))
+    for path, version in machine.toolkits:
+        if version:
+            yield measured(Kind.CUDA, "", version, (path, f"CUDA toolkit {version}"), path=path)
+    yield from (unchecked(what, why) for what, why in machine.unchecked)
+
+
+def _once(facts: Sequence[Fact]) -> list[Fact]:
+    return list({(*fact[:3], tuple(fact.details.items()), fact.scope): fact for fact in facts}.values())

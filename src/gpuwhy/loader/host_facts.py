@@ -1,0 +1,217 @@
+"""Facts about the driver and the GPUs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from gpuwhy.knowledge.statuses import status_by_number
+from gpuwhy.loader.measured import event, measured, unchecked
+from gpuwhy.loader.search import Lookup
+from gpuwhy.model.facts import Fact, Kind, Origin
+from gpuwhy.model.machine import Gpu, Host, Machine
+
+_OUT_OF_MEMORY, _NO_DEVICE = 2, 100
+_UNCLEAR_STATUSES = (3, 304, 999)  # In a fresh process, each means that the driver's kernel side is not ready.
+_NVML_FAULTS = (15, 18)  # A lost GPU and a version mismatch; its other failures don't keep CUDA from running.
+_ROOM_FOR_A_CONTEXT_MIB = 512
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
+
+
+def on_a_mac(machine: Machine) -> Iterator[Fact]:
+    if machine.host.mode == "here":
+        yield event("mac-has-no-cuda", "system", "macOS")
+    yield unchecked("installed packages", "Builds for macOS have no CUDA code to check.")
+
+
+def read(machine: Machine, cuda: Lookup) -> Iterator[Fact]:
+    """`cuda` is the search for the driver's library."""
+    host = machine.host
+    if cuda.path and not cuda.problem and machine.view.binary(cuda.path).stub:
+        yield event("driver-stub", cuda.path, f"the stub, found first through {cuda.via}", path=cuda.path, via=cuda.via)
+    if host.mode == "skipped":
+        yield unchecked("the driver and GPUs", "Left out. To judge for a machine, give its --gpu and --driver.")
+    elif host.mode == "given":
+        yield from (fact._replace(origin=Origin.GIVEN) for fact in _given(host))
+    else:
+        yield from _driver(host, cuda)
+        yield from _faults(machine, cuda)
+        yield from _gpus(machine)
+
+
+def notes(machine: Machine) -> Iterator[str]:
+    driver, gpus = machine.host.driver, machine.host.gpus
+    if gpus:
+        names = [gpu.name + (f" (capability {gpu.capability})" if gpu.capability != gpu.name else "") for gpu in gpus]
+        yield ", ".join(f"{names.count(name)} x {name}".removeprefix("1 x ") for name in dict.fromkeys(names))
+    if version := driver.kernel or driver.library:
+        yield f"Driver {version}" + (f", for CUDA up to {driver.cuda}" if driver.cuda else "")
+    elif driver.cuda:
+        yield f"A driver for CUDA up to {driver.cuda}"
+
+
+def _given(host: Host) -> Iterator[Fact]:
+    if version := host.driver.library:
+        yield measured(Kind.DRIVER, "", version, ("--driver", version))
+    else:
+        yield unchecked("the driver", "Give its version with --driver.")
+    for gpu in host.gpus:
+        yield measured(Kind.GPU, "", gpu.name, ("--gpu", gpu.name), capability=gpu.capability)
+    if not host.gpus:
+        yield unchecked("the GPU", "Name it with --gpu.")
+
+
+def _driver(host: Host, cuda: Lookup) -> Iterator[Fact]:
+    driver = host.driver
+    kernel = measured(Kind.DRIVER, "kernel", driver.kernel, ("kernel module", f"NVIDIA {driver.kernel}"))
+    library = measured(Kind.DRIVER, "library", driver.library, (driver.path, f"driver {driver.library}"))
+    # A forward-compatibility driver differs from the kernel module on purpose, and WSL numbers the two apart.
+    if (
+        driver.kernel
+        and driver.library
+        and driver.init_status
+        and cuda.path == driver.path
+        and "wsl" not in host.places
+    ):
+        yield from (kernel, library)
+    else:
+        order = (kernel, library) if "wsl" in host.places or cuda.path != driver.path else (library, kernel)
+        yield from [fact._replace(subject="") for fact in order if fact.value][:1]
+    if driver.cuda:
+        yield measured(Kind.DRIVER_CUDA, "", driver.cuda, (driver.path, f"supports CUDA up to {driver.cuda}"))
+
+
+def _faults(machine: Machine, cuda: Lookup) -> Iterator[Fact]:
+    host, driver = machine.host, machine.host.driver
+    stub = bool(cuda.path) and not cuda.problem and machine.view.binary(cuda.path).stub
+    if cuda.problem:
+        reason = f"the file is {cuda.problem}"
+        yield event("library-unloadable", cuda.path, reason, file=cuda.name, path=cuda.path, reason=reason)
+    elif not cuda.path and driver.path:
+        yield event("library-not-found", cuda.name, "not in any folder that is searched", file=cuda.name)
+    elif cuda.path != driver.path and cuda.path and not stub:
+        yield unchecked(f"the driver at {cuda.path}", "Another copy of it was the one asked.")
+        return
+    if driver.state == "absent":
+        if not cuda.problem:
+            yield _no_gpu(host, cuda.name, "only the stub is there" if stub else "not found")
+    elif driver.state in ("hung", "broken"):
+        yield event(f"driver-{driver.state}", driver.path, driver.reason, reason=driver.reason, path=driver.path)
+    elif driver.state == "unasked":
+        yield unchecked("the driver", driver.reason)
+    elif driver.init_status or not host.gpus:
+        yield _refusal(host)
+    if driver.nvml_status in _NVML_FAULTS and (driver.init_status or driver.nvml_status == _NVML_FAULTS[0]):
+        status = status_by_number("nvml", driver.nvml_status)
+        yield event(status.event, "NVML", f"nvmlInit returned {status.label}", status=status.label)
+
+
+def _refusal(host: Host) -> Fact:
+    driver = host.driver
+    number = driver.init_status or _NO_DEVICE
+    status = status_by_number("cuda-driver", number)
+    text = f"cuInit returned {number}, {status.label}" if driver.init_status else "cuDeviceGetCount gave 0"
+    if number == _NO_DEVICE or number in _UNCLEAR_STATUSES:
+        if denied := [path for path, may_open in host.nodes.items() if not may_open]:
+            return event("device-node-denied", driver.path, text, path=denied[0])
+        if number == _NO_DEVICE or (host.cards and not driver.kernel):
+            return _no_gpu(host, driver.path, text)
+        return event("driver-wont-start", driver.path, text, status=status.label)
+    versions = {"kernel": driver.kernel, "library": driver.library}
+    return event(status.event, driver.path, text, status=status.label, path=driver.path, **versions)
+
+
+def _no_gpu(host: Host, source: str, text: str) -> Fact:
+    """Why there is no GPU to be had here: the place often explains it better than the driver does."""
+    places, has_library = host.places, host.driver.state != "absent"
+    has_node = any(re.search(r"nvidia\d|dxg", path) for path in host.nodes)
+    others = [module for module in host.cards or () if module not in ("", "nvidia")]
+    if "login-node" in places and not host.cards:
+        name = "on-login-node"
+    elif "cluster" in places and (has_library or not host.cards) and "login-node" not in places:
+        name = "job-without-gpu"
+    elif "colab" in places or "kaggle" in places:
+        name = "notebook-without-gpu"
+    elif "container" in places and has_node and not has_library:
+        name = "container-without-driver"
+    elif "wsl" in places and "container" not in places:
+        name = "wsl-without-driver"
+    elif host.cards == () and not host.driver.kernel and "wsl" not in places:
+        name, text = "no-nvidia-gpu", f"{text}, and the PCI bus has no NVIDIA card"
+    elif "container" in places and not has_node:
+        name = "container-without-gpu"
+    elif others and "nvidia" not in (host.cards or ()):
+        name = "card-held-by-other-driver"
+    elif has_library:
+        name = "kernel-module-absent" if host.cards and not host.driver.kernel else "driver-lists-no-gpu"
+    else:
+        name = "driver-library-absent" if host.driver.kernel else "driver-absent"
+    return event(name, source, text, module=others[0] if others else "", kernel=host.driver.kernel)
+
+
+def visible(gpus: Sequence[Gpu], selection: str | None) -> list[int]:
+    """The GPUs that CUDA_VISIBLE_DEVICES selects. The list ends at its first entry that names none."""
+    if selection is None or "MIG-" in selection:
+        return list(range(len(gpus)))
+    chosen: list[int] = []
+    for entry in map(str.strip, selection.split(",")):
+        if number := re.match(r"\+?(\d{1,9})", entry):
+            matches = [index for index in [int(number[1])] if index < len(gpus)]
+        elif entry.startswith("GPU-"):
+            matches = [index for index, gpu in enumerate(gpus) if gpu.uuid.startswith(entry) or not gpu.uuid][:1]
+        else:
+            break
+        if not matches:
+            break
+        if matches[0] in chosen:
+            return []  # One GPU named twice hides them all.
+        chosen += matches
+    return chosen
+
+
+def _gpus(machine: Machine) -> Iterator[Fact]:
+    gpus, selection = machine.host.gpus, machine.variables.get(_VISIBLE)
+    chosen = visible(gpus, selection)
+    if gpus and not chosen:
+        count = f"{len(gpus)} GPUs" if len(gpus) > 1 else "1 GPU"
+        yield event("gpus-hidden", "environment", f"{_VISIBLE}={selection}", value=repr(selection), count=count)
+    for index in chosen or range(len(gpus)):
+        gpu = gpus[index]
+        yield measured(
+            Kind.GPU,
+            str(index),
+            gpu.name,
+            (f"GPU {index}", f"{gpu.name}, capability {gpu.capability}"),
+            capability=gpu.capability,
+            free_mib=gpu.free_mib,
+            total_mib=gpu.total_mib,
+            compute_mode=gpu.compute_mode,
+            holders=_holders(gpu),
+        )
+    # Programs take the first GPU unless told otherwise, so only that one has to be free.
+    if chosen and (trouble := _occupied(gpu := gpus[chosen[0]], machine.program.pid)):
+        free, total = (None if mib is None else f"{mib} MiB" for mib in (gpu.free_mib, gpu.total_mib))
+        other = next((index for index in chosen if not _occupied(gpus[index], None)), None)
+        text = ", ".join(filter(None, (gpu.name, free and f"{free} free", f"{gpu.compute_mode or 'default'} mode")))
+        details = {"gpu": chosen[0], "free": free, "total": total, "holders": _holders(gpu), "other": other}
+        yield event(trouble, f"GPU {chosen[0]}", text, **details)
+
+
+def _occupied(gpu: Gpu, own: int | None) -> str:
+    if any(pid == own for pid, _ in gpu.holders):
+        return ""
+    if gpu.compute_mode == "prohibited":
+        return "gpu-prohibited"
+    if gpu.context_status == _OUT_OF_MEMORY:
+        return "gpu-full"
+    refused = gpu.context_status and status_by_number("cuda-driver", gpu.context_status).event == "device-unavailable"
+    if refused or (gpu.compute_mode == "exclusive" and (gpu.holders or gpu.context_status)):
+        return "gpu-held-exclusively"
+    if gpu.free_mib is not None and gpu.total_mib and gpu.free_mib < min(_ROOM_FOR_A_CONTEXT_MIB, gpu.total_mib / 10):
+        return "gpu-full"
+    return ""
+
+
+def _holders(gpu: Gpu) -> str:
+    largest = sorted(gpu.holders, key=lambda holder: -holder[1])[:3]
+    return ", ".join(f"process {pid}" + (f" ({mib} MiB)" if mib else "") for pid, mib in largest)

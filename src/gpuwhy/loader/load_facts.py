@@ -1,0 +1,207 @@
+"""Facts about what would happen as each build loads its libraries."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from gpuwhy.knowledge.frameworks import driver_file
+from gpuwhy.knowledge.libraries import identify
+from gpuwhy.loader.measured import event, measured, unchecked
+from gpuwhy.loader.plan import Outcome, Run
+from gpuwhy.loader.process import Fault, Process
+from gpuwhy.loader.search import Loaded, Lookup
+from gpuwhy.loader.symbols import Unresolved
+from gpuwhy.model.facts import Fact, Kind, Scope
+from gpuwhy.model.machine import Build, Machine
+from gpuwhy.model.version import compare, short
+from gpuwhy.model.view import join, split
+
+_TORCH_FILE = re.compile(r"(?:lib)?(?:torch|c10)\w*\.(?:so|dll)")
+
+
+def read(machine: Machine, runs: Sequence[Run]) -> Iterator[Fact]:
+    told: set[tuple[str, ...]] = set()
+    for run in runs:
+        for fact in _run_facts(machine, run):
+            # An extension meets its framework's faults again.
+            key = (
+                (fact.subject, *map(fact.get, ("file", "provider", "package", "severity")))
+                if fact.kind is Kind.EVENT
+                else ()
+            )
+            if not key or key not in told:
+                told.add(key)
+                yield fact._replace(scope=scope_of(run, runs))
+    yield from _copies(machine)
+
+
+def scope_of(run: Run, runs: Sequence[Run]) -> Scope:
+    """Each build is judged as a run of its own, so that one's cuDNN is never held against another."""
+    return Scope(run=next(index for index, each in enumerate(runs) if each is run))
+
+
+def driver_lookup(runs: Sequence[Run], started: Process) -> Lookup:
+    """The search for the driver's library: the first build's, or with no build the program's own."""
+    name = driver_file(started.search.host.os)
+    for run in runs:
+        if loaded := run.process.names.get(name):
+            return loaded.lookup._replace(name=name)
+        for fault in (fault for outcome in run.outcomes for fault in outcome.faults):
+            if isinstance(fault, Lookup) and fault.name.lower() == name:
+                return fault
+    loaded = started.names.get(name)
+    return loaded.lookup._replace(name=name) if loaded else started.search.find(name, started.main, started.main)
+
+
+def loaded_cudnn(run: Run) -> Loaded | None:
+    copies = (each for each in run.own if _library(each.binary.soname or each.path) == "cudnn" and each.binary.version)
+    return next((each for each in copies if short(each.binary.version, 1) == short(run.build.cudnn, 1)), None)
+
+
+def without_driver(run: Run) -> list[Outcome]:
+    """The driver's own absence is the host's matter."""
+    name = driver_file(run.process.search.host.os)
+    return [
+        Outcome(step, tuple(each for each in faults if not (isinstance(each, Lookup) and each.name.lower() == name)))
+        for step, faults in run.outcomes
+    ]
+
+
+def _library(name: str) -> str:
+    file = identify(name)
+    return file.library.name if file else ""
+
+
+def _run_facts(machine: Machine, run: Run) -> Iterator[Fact]:
+    build = run.build
+    outcomes = [
+        Outcome(step, tuple(each for each in faults if _counts(machine, build, each)))
+        for step, faults in without_driver(run)
+    ]
+    faults = [fault for outcome in outcomes for fault in outcome.faults]
+    if mismatch := _other_torch(machine, build, faults):
+        yield mismatch
+        return
+    # Another package may load only some of its binaries, so one that fails among several is no proof.
+    partial = not build.framework and not all(outcome.faults for outcome in outcomes if not outcome.step.caller)
+    certain = {_key(fault) for step, faults in outcomes if step.need in ("fatal", "degraded") for fault in faults}
+    for step, own in outcomes:
+        minor = partial or step.need in ("optional", "wanted")
+        if step.need == "wanted" and not any(_library(path) == "tensorrt" for path in machine.view.binaries):
+            continue
+        for fault in own:
+            if partial or not minor or _key(fault) not in certain:
+                yield _fault(machine, build, fault, "optional" if minor else "" if step.need == "fatal" else step.need)
+    yield from _mixed_cudnn(run)
+    for loaded in run.own:
+        if (file := identify(loaded.path)) and not file.library.system:
+            lookup, version = loaded.lookup, loaded.binary.version
+            yield from (
+                unchecked(f"{lookup.name} in {place}", "That folder was not recorded.") for place in lookup.unknown
+            )
+            seen = (loaded.path, f"{file.library.title} {version}".strip())
+            details = {"path": loaded.path, "version": version, "needed_by": lookup.needed_by, "via": lookup.via}
+            yield measured(Kind.LIBRARY_LOADED, file.library.name, split(lookup.name)[1], seen, **details)
+
+
+def _key(fault: Fault) -> str:
+    return fault.name if isinstance(fault, Lookup) else fault.provider
+
+
+def _counts(machine: Machine, build: Build, fault: Fault) -> bool:
+    """Whether a fault is sure enough, and the GPU stack's."""
+    name = split(_key(fault))[1]
+    file = identify(name)
+    if file and file.library.driver and machine.host.mode != "here":
+        return False  # The driver's files come from the machine that it will run on.
+    if isinstance(fault, Unresolved) and fault.provider and machine.view.binary(fault.provider).stub:
+        return False
+    if machine.host.os == "windows" and machine.host.mode != "here" and (not file or file.library.system):
+        return bool(file and file.library.name == "zlib") or bool(_TORCH_FILE.fullmatch(name))  # Windows' own DLLs.
+    if build.framework:
+        return True
+    is_version = isinstance(fault, Unresolved) and bool(fault.version)
+    return is_version or bool(_TORCH_FILE.fullmatch(name)) or bool(file and not file.library.system)
+
+
+def _other_torch(machine: Machine, build: Build, faults: Sequence[Fault]) -> Fact | None:
+    torch = next((each for each in machine.builds if each.framework == "torch"), None)
+    if build.after != "torch" or torch is None:
+        return None
+    ours, theirs = short(build.cuda, 1), short(torch.cuda, 1)
+    own = [fault for fault in faults if _TORCH_FILE.fullmatch(split(_key(fault))[1])]
+    source, text = build.folder, f"{build.package} {build.version} is built for CUDA {build.cuda}"
+    if own and isinstance(own[0], Unresolved):
+        source, text = own[0].path, f"needs {own[0].symbol or own[0].version}"
+        reason = "It needs a function that this PyTorch doesn't have."
+    elif own and isinstance(own[0], Lookup):
+        source, text = own[0].needed_by, f"needs {own[0].name}"
+        reason = f"It needs {own[0].name}, which this PyTorch doesn't have."
+    elif ours and theirs and ours != theirs and (faults or build.package in ("torchvision", "torchaudio")):
+        reason = f"It is built for CUDA {build.cuda}, and PyTorch for CUDA {torch.cuda}."
+    else:
+        return None
+    details = {"package": build.package, "torch": f"torch {torch.version}", "reason": reason}
+    return event("built-for-other-torch", source, text, **details)
+
+
+def _fault(machine: Machine, build: Build, fault: Fault, severity: str) -> Fact:
+    if isinstance(fault, Unresolved):
+        path, provider, symbol, version = fault
+        text = f"needs {symbol or version}, which " + (f"{provider} lacks" if provider else "no loaded library has")
+        name = "symbol-missing" if symbol else "symbol-version-missing"
+        return event(name, path, text, symbol=symbol, version=version, path=path, provider=provider, severity=severity)
+    file = split(fault.name)[1]
+    if fault.problem:
+        reason = f"the file is {fault.problem}"
+        details = {"file": file, "path": fault.path, "reason": reason, "via": fault.via, "severity": severity}
+        return event("library-unloadable", fault.path, reason, **details)
+    if fault.unknown:
+        return unchecked(file, f"{fault.unknown[0]} was not recorded.")
+    text = f"needs {file}, which is in no folder that is searched"
+    text += "".join(f"; {path} is {why}" for path, why in fault.skipped[:1])
+    for folder, _ in fault.searched:
+        for name, path in machine.view.folders.get(folder, {}).items():
+            if (
+                name != file
+                and (binary := machine.view.binaries.get(path))
+                and binary.soname == file
+                and not binary.stub
+            ):
+                details = {"file": file, "name": name, "folder": folder, "path": path, "severity": severity}
+                if not binary.problem and binary.processor == machine.host.processor:
+                    return event("library-link-missing", fault.needed_by, text, subject=_library(file), **details)
+    return event("library-not-found", fault.needed_by, text, file=file, needed_by=build.package, severity=severity)
+
+
+def _mixed_cudnn(run: Run) -> Iterator[Fact]:
+    main = loaded_cudnn(run)
+    for part in run.own if main and main.binary.front else ():
+        ours, theirs = main.binary.version if main else "", part.binary.version
+        is_part = _library(part.path) == "cudnn" and short(theirs, 1) == short(ours, 1)
+        if is_part and compare(ours, theirs):
+            text = f"cuDNN {theirs}, found through {part.lookup.via}"
+            yield event(
+                "cudnn-releases-mixed", part.path, text, main=ours, other=theirs, path=part.path, via=part.lookup.via
+            )
+            return
+
+
+def _copies(machine: Machine) -> Iterator[Fact]:
+    """Every sound copy of the GPU stack's libraries, once for each name that it serves."""
+    view = machine.view
+    for folder, entries in view.folders.items():
+        served: dict[str, str] = {}
+        for name, real in entries.items():
+            binary = view.binaries.get(real)
+            if binary and not binary.problem and not binary.stub and binary.processor == machine.host.processor:
+                wanted = name if name in view.asked else binary.soname or name
+                served[wanted] = name if name == wanted else served.get(wanted, name)
+        for wanted, name in served.items():
+            file = identify(wanted)
+            if file and file.library.name != "glibc" and not (file.library.driver and "compat" in folder):
+                path, version = join(folder, name), view.binary(entries[name]).version
+                seen = (path, f"{file.library.title} {version or file.version}".strip())
+                details = {"file": wanted, "version": version, "module": machine.modules.get(folder)}
+                yield measured(Kind.LIBRARY_FILE, file.library.name, path, seen, **details)

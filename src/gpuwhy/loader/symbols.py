@@ -1,0 +1,80 @@
+"""Whether the files that were loaded together define what each of them imports."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gpuwhy.loader.search import Loaded
+from gpuwhy.model.view import split
+
+_TORCH_SYMBOL = re.compile(r"_Z[A-Z]*(?:3c10|2at|5torch|6caffe2)|aoti_torch_|torch_|THP")
+_TORCH_FILE = re.compile(r"lib(?:torch|c10)")
+_STEM = re.compile(r"lib([a-z]+)", re.IGNORECASE)
+
+
+class Unresolved(NamedTuple):
+    """A symbol, or with no `symbol` a whole symbol version, that `path` needs and `provider` (if known) lacks."""
+
+    path: str
+    provider: str
+    symbol: str = ""
+    version: str = ""
+
+
+def missing_versions(loaded: Loaded) -> Iterator[Unresolved]:
+    for file, versions in loaded.binary.versions_needed.items():
+        provider = loaded.needs.get(file)
+        if provider and provider.binary.versions_defined:  # With no versions at all, glibc only warns.
+            lacking = [version for version in versions if version not in provider.binary.versions_defined]
+            if lacking:
+                newest = max(lacking, key=lambda version: [int(part) for part in re.findall(r"\d{1,9}", version)])
+                yield Unresolved(loaded.path, provider.path, version=newest)
+
+
+def missing_symbols(new: Sequence[Loaded], scope: Sequence[Loaded]) -> Iterator[Unresolved]:
+    """The first symbol that each new file lacks from each provider, by glibc's rules."""
+    defined: dict[str, set[str]] = {}
+    for loaded in scope:
+        for export in loaded.binary.exports or ():
+            name, _, version = export.partition("@")
+            defined.setdefault(name, set()).add(version)
+    # What an absent or unrecorded file would define can't be known, so then blame only a provider that is there.
+    complete = all(loaded.binary.exports is not None and all(loaded.needs.values()) for loaded in scope)
+    for loaded in new:
+        blamed = {item.provider for item in missing_versions(loaded)}
+        for symbol in loaded.binary.imports:
+            name, _, version = symbol.partition("@")
+            if name in defined and (not version or not defined[name].isdisjoint(("", version))):
+                continue
+            suspects = _suspects(loaded, name, version)
+            if complete or (suspects and all(each and each.binary.exports is not None for each in suspects)):
+                provider = suspects[0].path if suspects and suspects[0] else ""
+                if provider not in blamed:
+                    blamed.add(provider)
+                    yield Unresolved(loaded.path, provider, name)
+
+
+def missing_functions(new: Sequence[Loaded]) -> Iterator[Unresolved]:
+    """The same on Windows, where each import names its DLL."""
+    for loaded in new:
+        providers = {name.lower(): each for name, each in loaded.needs.items() if each}
+        defined = {dll: set(each.binary.exports) for dll, each in providers.items() if each.binary.exports is not None}
+        for symbol in loaded.binary.imports:
+            name, _, dll = symbol.rpartition("@")
+            if dll in defined and name not in defined[dll]:
+                del defined[dll]
+                yield Unresolved(loaded.path, providers[dll].path, name)
+
+
+def _suspects(loaded: Loaded, symbol: str, version: str) -> list[Loaded | None]:
+    """The dependencies that a symbol was meant to come from, by its version or else by its name."""
+    if version:
+        return [loaded.needs.get(file) for file, names in loaded.binary.versions_needed.items() if version in names]
+    if _TORCH_SYMBOL.match(symbol):
+        return [each for name, each in loaded.needs.items() if _TORCH_FILE.match(name)]
+    plain = symbol.lstrip("_").lower()
+    stems = {name: found[1].lower() for name in loaded.needs if (found := _STEM.match(split(name)[1]))}
+    named = [name for name, stem in stems.items() if len(stem) > 2 and plain.startswith(stem.removesuffix("rt"))]
+    return [loaded.needs[name] for name in sorted(named, key=lambda name: -len(stems[name]))]

@@ -1,0 +1,108 @@
+"""The host: what kind of place it is, its kernel's side of the driver, and what the driver answers."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from gpuwhy.machine.child import ask, time_limit
+from gpuwhy.machine.disk import Disk
+from gpuwhy.model.machine import Driver, Gpu
+from gpuwhy.model.version import cuda_release
+from gpuwhy.model.view import join
+
+_NVIDIA, _DISPLAY_CLASS = "0x10de", "0x03"
+_MARK = "gpuwhy:"  # as in probe.py, which only the child imports
+_JOB_VARIABLES = ("SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "LSB_JOBID")
+_START_PROBE = "import sys; sys.path[:] = sys.argv[3:]; from gpuwhy.machine.probe import main; main(*sys.argv[1:3])"
+
+
+def places(disk: Disk, environ: Mapping[str, str]) -> Iterator[str]:
+    """See Kind.PLACE. `login-node` here means a cluster's machine outside any job."""
+    kubernetes = "KUBERNETES_SERVICE_HOST" in environ
+    markers = ("/.dockerenv", "/run/.containerenv", "/.singularity.d")
+    if disk.root or kubernetes or "container" in environ or any(map(disk.real, markers)):
+        yield "container"
+    if kubernetes:
+        yield "kubernetes"
+    if "WSL_DISTRO_NAME" in environ or "microsoft" in disk.text("/proc/sys/kernel/osrelease").lower():
+        yield "wsl"
+    if "COLAB_RELEASE_TAG" in environ or "COLAB_GPU" in environ:
+        yield "colab"
+    if "KAGGLE_KERNEL_RUN_TYPE" in environ:
+        yield "kaggle"
+    if disk.real("/etc/nv_tegra_release"):
+        yield "jetson"
+    if "MODULEPATH" in environ:
+        yield "modules"
+    on_path = [folder for folder in environ.get("PATH", "").split(":") if folder]
+    if any(name in environ for name in _JOB_VARIABLES):
+        yield "cluster"
+    elif any(disk.is_file(join(folder, tool)) for folder in on_path for tool in ("srun", "sbatch")):
+        yield from ("cluster", "login-node")
+
+
+def pci_cards(disk: Disk) -> tuple[str, ...] | None:
+    """The kernel driver bound to each NVIDIA card. None if the bus can't be seen."""
+    if not disk.is_folder("/sys/bus"):
+        return None
+    return tuple(
+        disk.real(join(device, "driver")).rpartition("/")[2]
+        for device in disk.glob("/sys/bus/pci/devices", "*")
+        if disk.text(join(device, "vendor")).strip() == _NVIDIA
+        and disk.text(join(device, "class")).startswith(_DISPLAY_CLASS)
+    )
+
+
+def device_nodes(disk: Disk) -> dict[str, bool]:
+    nodes = [path for name in ("nvidiactl", "nvidia-uvm", "nvidia[0-9]*", "dxg") for path in disk.glob("/dev", name)]
+    return {path: os.access(disk.root + path, os.R_OK | os.W_OK) for path in nodes}
+
+
+def kernel_module(disk: Disk) -> str:
+    text = disk.text("/proc/driver/nvidia/version").partition("\n")[0] or disk.text("/sys/module/nvidia/version")
+    found = re.search(r"\b\d{2,3}\.\d+(?:\.\d+)?\b", text)
+    return found[0] if found else ""
+
+
+def ask_driver(cuda: str, nvml: str, environ: Mapping[str, str]) -> tuple[Driver, tuple[Gpu, ...]]:
+    """Ask the libraries at these paths, in a child. Either may be empty."""
+    ours = {name: value for name, value in os.environ.items() if name.startswith("PYTHON")}
+    hidden = ("PYTHON", "LD_PRELOAD", "LD_DEBUG", "CUDA_VISIBLE_DEVICES")
+    variables = {name: value for name, value in environ.items() if not name.startswith(hidden)}
+    if "MIG-" in environ.get("CUDA_VISIBLE_DEVICES", ""):  # A MIG slice is listed only when it is named.
+        variables["CUDA_VISIBLE_DEVICES"] = environ["CUDA_VISIBLE_DEVICES"]
+    command = [sys.executable, "-S", "-c", _START_PROBE, cuda, nvml, *filter(None, sys.path)]
+    try:
+        output, status = ask(command, {**variables, **ours})
+    except OSError as error:
+        return Driver(path=cuda, reason=f"The program that asks it could not start: {error.strerror}."), ()
+    said: dict[str, Any] = {}
+    for line in output.splitlines():
+        if line.startswith(_MARK):
+            with suppress(ValueError):
+                said.update(json.loads(line.removeprefix(_MARK)))
+    state, reason = _state(said, status) if cuda else ("absent", "")
+    level = cuda_release(str(said["cuda"])) if said.get("cuda") else ""
+    driver = Driver(
+        state, cuda, reason, said.get("init_status"), said.get("nvml_status"), level, said.get("kernel", "")
+    )
+    gpus = [{**gpu, "holders": tuple(map(tuple, gpu.get("holders", ())))} for gpu in said.get("gpus", ())]
+    return driver, tuple(Gpu(**gpu) for gpu in gpus)
+
+
+def _state(said: Mapping[str, Any], status: int | None) -> tuple[str, str]:
+    if "calling" not in said:
+        return "unasked", "The program that asks it could not start."
+    if status is None:
+        return "hung", f"{said['calling'] or 'its clean-up'} did not return in {time_limit():g} s"
+    if "error" in said:
+        return "broken", said["error"]
+    if said["calling"] and "gpus" not in said:
+        return "broken", f"it crashed in {said['calling']} (exit status {status})"
+    return "answered", ""

@@ -1,0 +1,207 @@
+"""Reads a target into a `Machine`."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import sys
+from collections.abc import Mapping, Sequence
+
+from gpuwhy.binary.elf import Elf
+from gpuwhy.binary.pe import Pe
+from gpuwhy.binary.versions import library_version
+from gpuwhy.knowledge.frameworks import driver_file, is_library_package
+from gpuwhy.knowledge.gpus import capability_of
+from gpuwhy.knowledge.libraries import identify
+from gpuwhy.loader.plan import Run, run_all, start
+from gpuwhy.loader.process import Process
+from gpuwhy.machine import copies, host
+from gpuwhy.machine.binaries import read_binary
+from gpuwhy.machine.disk import Disk
+from gpuwhy.machine.frameworks import read_builds
+from gpuwhy.machine.frameworks.site import Site, cuda_of, cudnn_major
+from gpuwhy.machine.glibc import with_loader_settings
+from gpuwhy.machine.packages import Installed, find_overwrites, read_packages
+from gpuwhy.machine.recorder import Recorder
+from gpuwhy.machine.target import Setting, resolve
+from gpuwhy.model.errors import InputError
+from gpuwhy.model.machine import Build, Driver, Gpu, Host, Machine, Program, Target
+from gpuwhy.model.version import parse
+from gpuwhy.model.view import Binary, FileView, join, split
+
+_VARIABLES = re.compile(
+    r"(?:CUDA|CUDNN|NVIDIA|NCCL|TORCH_CUDA|PYTORCH|XLA|JAX|TF|CUPY)_\w+|LD_(?:LIBRARY_PATH|PRELOAD)|PATH|PYTHONPATH"
+    r"|CONDA_(?:PREFIX|DEFAULT_ENV)|VIRTUAL_ENV|LOADEDMODULES|SLURM_(?:JOB_ID|JOB_GPUS|STEP_GPUS|GPUS_ON_NODE)"
+)
+_SECRET = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")
+
+
+def inspect(target: Target, ask_driver: bool = True) -> Machine:
+    """All the I/O of a check. Without `ask_driver` the GPU side is left out, as with `no_gpu`."""
+    setting = resolve(target)
+    disk, environ = setting.disk, setting.environ
+    system = _system(setting, target, ask_driver)
+    program = _with_folders(setting, system)
+    variables = {key: text for key, text in environ.items() if _VARIABLES.fullmatch(key) and not _SECRET.search(key)}
+    installed = read_packages(disk, program.sites)
+    packages = tuple(item.package for item in installed)
+    machine = Machine(system, program, variables, packages, unchecked=setting.unchecked)
+    if system.os == "macos":
+        return machine
+
+    site = Site(disk, program.sites, installed, system.os, variables)
+    toolkits = copies.find_toolkits(disk, system.os, environ)
+    machine = machine._replace(
+        builds=_running(program, read_builds(site)),
+        toolkits=tuple(toolkits),
+        modules=copies.module_folders(disk, environ),
+        overwrites=tuple(find_overwrites(disk, installed)),
+    )
+    recorder = Recorder(disk, system, program, _wheel_versions(installed))
+    started = start(machine, recorder)
+    if program.real and not program.python:
+        machine = machine._replace(builds=(_native_build(site, started),))
+    runs = run_all(machine, started)
+    extra = started.fork()
+    for name in (*_driver_files(system.os), *target.libraries):
+        extra.open(name)
+    for name in target.libraries:  # On its own too, as another library may have brought in another copy.
+        started.fork().open(name)
+    folders = [*copies.library_folders(disk, system.os, environ, program, toolkits), *machine.modules]
+    for folder in folders:
+        started.search.places(folder)
+    recorder.record_copies(folders)
+    view = recorder.freeze(
+        [each for process in (extra, *(run.process for run in runs)) for each in process.loaded.values()]
+    )
+
+    if system.mode == "here":
+        system = _ask_host(system, view, runs, extra, environ)
+    denied = [(folder, "This user may not look in that folder.") for folder in sorted(disk.denied)]
+    return machine._replace(
+        host=system._replace(glibc=_glibc(started)),
+        packages=tuple(
+            item.package._replace(files=tuple(filter(view.binaries.__contains__, item.binaries))) for item in installed
+        ),
+        view=view,
+        unchecked=(*machine.unchecked, *site.unchecked, *denied),
+    )
+
+
+def _system(setting: Setting, target: Target, ask_driver: bool) -> Host:
+    disk, real = setting.disk, setting.program.real
+    ours = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
+    system = {b"MZ": "windows", b"\x7fE": "linux"}.get(disk.read(real, 2) if real else b"", ours)
+    processor = platform.machine().lower().replace("amd64", "x86_64")
+    if real and system != "macos":
+        try:
+            binary = read_binary(disk, real, system == "windows")
+        except OSError as error:
+            raise InputError(f"Can't read {real}: {error.strerror}.") from None
+        if binary.problem and not setting.program.python:
+            raise InputError(f"{real} is {binary.problem}. Build or copy it again.")
+        processor = binary.processor or processor
+    described = Host(system, processor, places=tuple(host.places(disk, setting.environ)))
+    if target.gpu is not None or target.driver is not None:
+        if target.no_gpu:
+            raise InputError("--no-gpu leaves out the GPU and the driver. Give it, or --gpu and --driver, not both.")
+        return _given(described, target)
+    # Another root's or another system's driver is not the one that we could ask.
+    return described._replace(
+        mode="skipped" if target.no_gpu or not ask_driver or disk.root or system != ours else "here"
+    )
+
+
+def _given(described: Host, target: Target) -> Host:
+    if target.driver is not None and not re.fullmatch(r"[Rr]?\d{3}(?:\.\d{1,3}){0,2}", target.driver):
+        raise InputError(
+            f"{target.driver!r} is not a driver version. Give one such as 535.104.05, as nvidia-smi shows."
+        )
+    gpus: tuple[Gpu, ...] = ()
+    if target.gpu is not None:
+        if not (capability := capability_of(target.gpu)):
+            raise InputError(f"The GPU {target.gpu!r} is not known. Give its compute capability instead, such as 8.6.")
+        gpus = (Gpu(target.gpu, capability),)
+    return described._replace(mode="given", gpus=gpus, driver=Driver(library=(target.driver or "").lstrip("Rr")))
+
+
+def _with_folders(setting: Setting, system: Host) -> Program:
+    if system.os == "linux":
+        return with_loader_settings(setting.program, setting.disk, system.processor)
+    home = {name.upper(): value for name, value in setting.environ.items()}.get("SYSTEMROOT", "C:\\Windows")
+    folders = (next(iter(setting.disk.glob(home, "[Ss]ystem32")), join(home, "System32")), join(home, "System"), home)
+    return setting.program._replace(default_folders=folders if system.os == "windows" else ())
+
+
+def _running(program: Program, builds: Sequence[Build]) -> tuple[Build, ...]:
+    """In a process that has imported some of the builds, only those."""
+    mapped = [build for build in builds if any(path.startswith(build.folder + "/") for path in program.mapped)]
+    return tuple(mapped or builds)
+
+
+def _wheel_versions(installed: Sequence[Installed]) -> dict[str, str]:
+    wheels = [item for item in installed if is_library_package(item.package.name)]
+    return {path: item.package.version for item in wheels for path in item.binaries}
+
+
+def _native_build(site: Site, started: Process) -> Build:
+    loaded = list(started.loaded.values())
+    names = [name for each in loaded for name in (*each.binary.needed, each.binary.soname)]
+    own = [each.path for each in loaded if not identify(each.path)]
+    folder, name = split(started.main.path)
+    return Build(
+        name,
+        "",
+        folder,
+        "native",
+        cuda_of(names) or site.read(started.main.path, _linked_runtime, ""),
+        cudnn_major(names),
+        site.architectures(own),
+        steps=(site.driver_step(),),
+    )
+
+
+def _linked_runtime(image: Elf | Pe) -> str:
+    """nvcc links the runtime statically unless told otherwise."""
+    has_gpu_code = any(name.startswith(".nv_fatb") for name in image.sections)
+    return library_version(image, "cudart") if has_gpu_code else ""
+
+
+def _driver_files(system: str) -> tuple[str, str]:
+    return driver_file(system), "nvml.dll" if system == "windows" else "libnvidia-ml.so.1"
+
+
+def _glibc(started: Process) -> str:
+    libc = started.names.get("libc.so.6")
+    versions = (
+        [each[6:] for each in libc.binary.versions_defined if re.fullmatch(r"GLIBC_[\d.]+", each)] if libc else []
+    )
+    return max(versions, key=parse, default="")
+
+
+def _ask_host(system: Host, view: FileView, runs: Sequence[Run], extra: Process, environ: Mapping[str, str]) -> Host:
+    """Ask the libcuda that would load. If that is none or the stub, ask a real one, to learn of the GPUs anyway."""
+    found = []
+    for name in _driver_files(system.os):
+        loaded = [each.path for process in (*(run.process for run in runs), extra) if (each := process.names.get(name))]
+        elsewhere = [
+            entries[name] for folder, entries in view.folders.items() if name in entries and "compat" not in folder
+        ]
+        usable = [
+            path for path in (*loaded, *elsewhere) if (binary := view.binaries.get(path)) and _is_driver(binary, system)
+        ]
+        found.append(usable[0] if usable else "")
+    cuda, nvml = found
+    driver, gpus = host.ask_driver(cuda, nvml, environ) if cuda else (Driver("absent"), ())
+    disk = Disk()
+    driver = driver._replace(
+        kernel=host.kernel_module(disk) or driver.kernel, library=view.binaries[cuda].version if cuda else ""
+    )
+    if os.name == "nt":
+        return system._replace(driver=driver, gpus=gpus)
+    return system._replace(driver=driver, gpus=gpus, cards=host.pci_cards(disk), nodes=host.device_nodes(disk))
+
+
+def _is_driver(binary: Binary, system: Host) -> bool:
+    return not binary.stub and not binary.problem and binary.processor in ("", system.processor)
