@@ -6,6 +6,7 @@ import os
 import re
 import stat
 import struct
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, Protocol
@@ -35,6 +36,8 @@ class FileBytes:
 
     def __getitem__(self, part: slice, /) -> bytes:
         start, stop, _ = part.indices(self._size)
+        if sys.platform != "win32":
+            return os.pread(self._file.fileno(), max(stop - start, 0), start)
         self._file.seek(start)
         return self._file.read(max(stop - start, 0))
 

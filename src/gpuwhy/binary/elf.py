@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -123,7 +123,7 @@ class Elf:
             if section == 0 and info >> 4 == _GLOBAL
         ]
 
-    def exports(self, names: Iterable[str]) -> dict[str, list[str]]:
+    def exports(self, names: Collection[str]) -> dict[str, list[str]]:
         """Those of `names` that the file defines, each with its versions (the empty string for none)."""
         found: dict[str, list[str]] = {}
         for name, index, _ in self._look_up(names):
@@ -238,19 +238,19 @@ class Elf:
             return self._unpack("II", self._table(_HASH))[1]
         return self.sections.get(".dynsym", (0, 0))[1] // (24 if self._wide else 16)
 
-    def _look_up(self, names: Iterable[str]) -> Iterator[tuple[str, int, Symbol]]:
+    def _look_up(self, names: Collection[str]) -> Iterator[tuple[str, int, Symbol]]:
         for name, index in self._hashed(names) if _GNU_HASH in self._tags else self._listed(names):
             offset, info, section, address, size = self._symbols(index, 1)[0]
             if section and info >> 4 and self._string(offset) == name:
                 yield name, index, Symbol(name, address, size)
 
-    def _listed(self, names: Iterable[str]) -> Iterator[tuple[str, int]]:
+    def _listed(self, names: Collection[str]) -> Iterator[tuple[str, int]]:
         wanted = set(names)
         for index, row in enumerate(self._symbols(0, self._symbol_count())):
             if row[2] and (name := c_string(self._strings, row[0])) in wanted:
                 yield name, index
 
-    def _hashed(self, names: Iterable[str]) -> Iterator[tuple[str, int]]:
+    def _hashed(self, names: Collection[str]) -> Iterator[tuple[str, int]]:
         start = self._table(_GNU_HASH)
         buckets, first, bloom_size, shift = self._unpack("4I", start)
         if not buckets or not bloom_size:
@@ -258,17 +258,26 @@ class Elf:
         bits = 64 if self._wide else 32
         bloom = self._unpack(f"{bloom_size}{self._word}", start + 16)
         start += 16 + bloom_size * bits // 8
-        for name in names:
-            code = _gnu_hash(name)
-            word = bloom[code // bits % bloom_size]
-            if not word >> code % bits & word >> (code >> shift % 32) % bits & 1:
-                continue
+        shift %= 32
+        likely = [
+            (name, code)
+            for name, code in zip(names, map(_gnu_hash, names), strict=True)
+            if (word := bloom[code // bits % bloom_size]) >> code % bits & 1 and word >> (code >> shift) % bits & 1
+        ]
+        for name, code in likely:
             index = self._unpack("I", start + 4 * (code % buckets))[0]
-            while index and index >= first:
-                entry = self._unpack("I", start + 4 * (buckets + index - first))[0]
-                if entry | 1 == code | 1:
-                    yield name, index
-                index = 0 if entry & 1 else index + 1
+            if index and index >= first:
+                for step, entry in enumerate(self._hash_chain(start + 4 * (buckets + index - first))):
+                    if entry | 1 == code | 1:
+                        yield name, index + step
+
+    def _hash_chain(self, offset: int) -> Iterator[int]:
+        while True:
+            for entry in self._unpack(f"{max(min(16, (len(self.data) - offset) // 4), 1)}I", offset):
+                yield entry
+                if entry & 1:
+                    return
+            offset += 64
 
 
 @lru_cache(maxsize=1 << 15)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -57,6 +57,7 @@ def libraries() -> dict[str, Library]:
     return {name: Library(name, **record) for name, record in table("libraries")["library"].items()}
 
 
+@lru_cache(maxsize=4096)
 def library_of_stem(stem: str) -> Library | None:
     for library in libraries().values():
         if any(stem == known or (known[-1] == "*" and stem.startswith(known[:-1])) for known in library.stems):
@@ -69,6 +70,7 @@ def base_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
 
 
+@lru_cache(maxsize=4096)
 def identify(path: str) -> LibraryFile | None:
     """Which library a file belongs to: `libcudnn_ops.so.9` and `cudnn64_9.dll` are both cuDNN 9."""
     name = base_name(path).lower()
