@@ -10,7 +10,7 @@ from gpuwhy.knowledge.store import table
 
 Message = dict[str, Any]
 
-_PIECE = re.compile(r"\\.|\[(?:\\.|[^\]\\])+\]| [?*+]?|…|<version>|<path>")
+_PIECE = re.compile(r"\\.|\[(?:\\.|[^\]\\])+\]| [?*+]?|…|(?<!\?P)<(?:version|path)>")
 _SHORTHAND = {
     "…": r"[\s\S]{0,300}?",
     "<version>": r"\d{1,6}(?:\.\d{1,6}){0,3}",

@@ -1,0 +1,17 @@
+"""Find the root cause in a log, a traceback or a whole issue thread. Several paths, or a folder, are one job."""
+
+from __future__ import annotations
+
+import argparse
+
+from gpuwhy.api.explain import facts_of_files, judge
+from gpuwhy.cli.output import add_format, show
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="logs, folders or archives; - or none for standard input")
+    add_format(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    return show(judge(facts_of_files(args.paths or ["-"])), args.format)

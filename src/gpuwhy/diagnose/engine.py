@@ -1,0 +1,112 @@
+"""Facts to a report."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gpuwhy.diagnose import order, summary
+from gpuwhy.diagnose.interpret import interpret
+from gpuwhy.diagnose.judgement import Judge
+from gpuwhy.diagnose.reading import Reading
+from gpuwhy.diagnose.relevance import why_harmless
+from gpuwhy.diagnose.resolve import Draft, lines_of, merge, resolve
+from gpuwhy.knowledge.causes import event
+from gpuwhy.model.facts import Fact, Kind, Origin, Scope
+from gpuwhy.model.report import Harmless, Report, RuledOut, Unchecked, Verdict
+
+_MOST_HARMLESS = 20
+
+
+def diagnose(facts: Sequence[Fact]) -> Report:
+    judge = Judge(facts)
+    readings, harmless = _read_events(facts, judge)
+    followers = {id(r): origin for r in readings if (origin := order.origin_of(r, readings))}
+    failures = [r for r in readings if not order.is_foreign(r) and id(r) not in followers]
+    drafts, still_open = resolve(failures, judge)
+    drafts = merge([*drafts, *_standing_conflicts(facts, readings, judge)])
+    first = order.first_of(readings)
+    loose = _place_the_rest([r for r in readings if order.is_foreign(r) or id(r) in followers], followers, drafts)
+
+    if any(reading.event.severity == "fatal" for reading in still_open):
+        for draft in drafts:
+            if draft.side_part and draft.severity == "degraded":
+                draft.severity = "optional"  # A lost profiler must not pass for the answer to a crash.
+    serious = [draft for draft in drafts if draft.severity != "optional"]
+    still_open = [reading for reading in still_open if reading.event.severity != "optional"]
+    verdict: Verdict = "diagnosed" if serious else "undetermined" if still_open else "none"
+    scope = serious[0].scope if serious else (still_open or [first])[0].fact.scope if first or still_open else Scope()  # type: ignore[union-attr]
+    unexplained = [*still_open, *(reading for reading in loose if reading is not first)]
+    return Report(
+        verdict,
+        tuple(draft.finding() for draft in drafts),
+        summary.candidates(still_open, judge),
+        _ruled_out(judge, scope, drafts, still_open) if verdict != "none" else (),
+        harmless,
+        order.as_failure(first, readings) if first and first.fact.origin < Origin.MEASURED else None,
+        summary.versions(judge.at(scope).setup),
+        tuple(dict.fromkeys(Unchecked(fact.subject, fact.value) for fact in facts if fact.kind is Kind.UNCHECKED)),
+        lines_of(reading.fact for reading in unexplained),
+    )
+
+
+def _read_events(facts: Sequence[Fact], judge: Judge) -> tuple[list[Reading], tuple[Harmless, ...]]:
+    """The events that count, in order of time, and the lines that don't."""
+    events = [fact for fact in facts if fact.kind is Kind.EVENT and event(fact.subject).role != "clue"]
+    every = order.in_time_order([interpret(fact, judge.at(fact.scope).setup) for fact in events])
+    notes = [(fact, fact.value) for fact in facts if fact.kind is Kind.HARMLESS]
+    kept = []
+    for reading in every:
+        if why := why_harmless(reading, every, judge.at(reading.fact.scope).setup):
+            notes.append((reading.fact, why))
+        else:
+            kept.append(reading)
+    lines = {
+        fact.evidence[:2]: (fact.evidence, why)
+        for fact, why in reversed(notes)
+        if fact.evidence and fact.origin is not Origin.STATED
+    }
+    harmless = [Harmless(line.source, line.line, line.text, why, line.times) for line, why in lines.values()]
+    return kept, tuple(sorted(harmless, key=lambda note: (note.source, note.line or 0))[:_MOST_HARMLESS])
+
+
+def _standing_conflicts(facts: Sequence[Fact], readings: Sequence[Reading], judge: Judge) -> list[Draft]:
+    """Conflicts that need no failure to show them. Those from a log count only when it has no failure at all."""
+    drafts = []
+    for scope in dict.fromkeys(Scope(fact.scope.source, speaker=fact.scope.speaker) for fact in facts):
+        for conflict in judge.at(scope).conflicts:
+            first_hand = any(fact.origin >= Origin.MEASURED for fact in conflict.facts)
+            if conflict.alone and (first_hand or not readings):
+                drafts.append(Draft(conflict.cause, None, conflict, scope))
+    return drafts
+
+
+def _place_the_rest(rest: Sequence[Reading], followers: dict[int, Reading], drafts: Sequence[Draft]) -> list[Reading]:
+    """Put exits, knock-ons and the exceptions that wrap a GPU fault under it. Return those that no fault explains."""
+    owner = {id(reading): draft for draft in drafts for reading in (*draft.readings, *draft.symptoms)}
+    loose = []
+    for reading in rest:
+        origin = followers.get(id(reading))
+        draft = owner.get(id(origin)) or next((d for d in drafts if _wraps(reading, d)), None)
+        if draft is None:
+            loose.append(reading)
+        elif reading.event.role == "exit" and not draft.side_part:
+            draft.symptoms.append(reading)
+        else:
+            draft.take([reading])
+    return loose
+
+
+def _wraps(reading: Reading, draft: Draft) -> bool:
+    if not draft.readings or not order.same_run(draft.scope, reading.fact.scope):
+        return False
+    return draft.severity == "fatal" or reading.event.role == "exit"
+
+
+def _ruled_out(
+    judge: Judge, scope: Scope, drafts: Sequence[Draft], still_open: Sequence[Reading]
+) -> tuple[RuledOut, ...]:
+    """The excluded causes that a reader might have suspected."""
+    readings = [*still_open, *(reading for draft in drafts for reading in (*draft.readings, *draft.symptoms))]
+    suspected = {"driver-too-old", *(cause for reading in readings for cause in reading.event.causes)}
+    suspected -= {draft.cause for draft in drafts}
+    return tuple(item for cause, item in sorted(judge.at(scope).ruled_out.items()) if cause in suspected)

@@ -1,0 +1,125 @@
+"""Rules about whether a build has code for a GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gpuwhy.diagnose.builds import Build
+from gpuwhy.diagnose.conflicts import Conflict, Outcome
+from gpuwhy.diagnose.setup import Gpu, Runtime, Setup
+from gpuwhy.knowledge import cuda
+from gpuwhy.model.facts import Kind, Origin
+from gpuwhy.model.report import RuledOut
+from gpuwhy.model.version import compare, parse, short
+
+_RECENT, _AGED = (8, 0), (6, 2)  # No build has dropped a GPU from the first on; most now lack those up to the second.
+
+
+def judge(setup: Setup) -> Iterator[Outcome]:
+    verdicts = [list(_judge_gpu(setup, gpu)) for gpu in setup.gpus]
+    # A log may name GPUs that played no part, so beside a GPU that works, one that doesn't is no alarm by itself.
+    mixed = any(not any(isinstance(o, Conflict) and not o.hint for o in outcomes) for outcomes in verdicts)
+    for gpu, outcomes in zip(setup.gpus, verdicts, strict=True):
+        for outcome in outcomes:
+            if isinstance(outcome, Conflict):
+                yield outcome._replace(alone=False) if mixed and gpu.fact.origin < Origin.GIVEN else outcome
+            elif len(verdicts) == 1:
+                yield outcome
+
+
+def _judge_gpu(setup: Setup, gpu: Gpu) -> Iterator[Outcome]:
+    with_archs = [build for build in setup.builds if build.archs and build.cuda != "none"]
+    for build in with_archs:
+        yield from _by_archs(build, gpu)
+    for runtime in setup.runtimes:
+        yield from _by_toolkit(setup, runtime, gpu, listed=any(str(build) == runtime.owner for build in with_archs))
+    yield from _by_cudnn(setup, gpu)
+    yield from _by_flags(setup, gpu)
+    data = {"capability": gpu.capability}
+    if parse(gpu.capability) >= _RECENT:
+        summary = f"The build is too old for {gpu}"
+        yield Conflict(
+            "gpu-too-new", summary, "It has no code for a GPU this recent.", (gpu.fact,), data=data, hint="gpu-age"
+        )
+    elif parse(gpu.capability) <= _AGED:
+        summary = f"The build has no code for a GPU as old as {gpu}"
+        yield Conflict("gpu-too-old", summary, facts=(gpu.fact,), data=data, hint="gpu-age")
+
+
+def _by_archs(build: Build, gpu: Gpu) -> Iterator[Outcome]:
+    support = cuda.arch_support(build.archs, gpu.capability)
+    if support == "native" and not build.guessed:
+        yield RuledOut("gpu-too-old", f"{build} has code for {gpu}.")
+    if support in ("native", "ptx"):
+        return
+    if support == "gap":
+        support = "too-new" if parse(gpu.capability) >= _RECENT else "too-old"
+    listed = ", ".join(dict.fromkeys(arch.removesuffix("+PTX") for arch in sorted(build.archs, key=parse)))
+    yield Conflict(
+        f"gpu-{support}",
+        f"{build} has no code for {gpu}",
+        f"It was built for capabilities {listed}.",
+        (build.fact, gpu.fact),
+        data={"package": build.package, "capability": gpu.capability},
+        alone=not build.guessed,
+    )
+
+
+def _by_toolkit(setup: Setup, runtime: Runtime, gpu: Gpu, listed: bool) -> Iterator[Outcome]:
+    record = cuda.capability_record(gpu.capability)
+    if record is None:
+        return
+    release, owner = short(runtime.version), runtime.owner
+    user = f"{owner}, built with CUDA {release}," if owner else f"CUDA {release}"
+    facts = (runtime.fact, gpu.fact)
+    data = {"package": owner.partition(" ")[0], "capability": gpu.capability, "cuda": runtime.version}
+    first = cuda.first_toolkit_to_run(gpu.capability) or record.first
+    targets = cuda.toolkit_targets(runtime.version, gpu.capability)
+    building = not owner and runtime.fact.origin is Origin.GIVEN
+    if targets == "too-old" and record.last:
+        detail = f"The last toolkit for {record.family} GPUs is {record.last}."
+        if not listed:
+            yield Conflict("gpu-too-old", f"{user} has dropped {gpu}", detail, facts, data=data, alone=runtime.certain)
+    elif targets == "too-new" and (building or compare(release, first) < 0):
+        detail = f"That GPU needs CUDA {record.first if building else first} or later."
+        if not building:
+            detail += " Older code that loads through PTX starts slowly, and is reported to fail or give wrong numbers."
+        # Turing runs CUDA 9's Volta code, and PTX carries a build over one generation well enough, short of Ampere.
+        alone = runtime.certain and (building or parse(gpu.capability) >= _RECENT)
+        yield Conflict("gpu-too-new", f"{user} is too old for {gpu}", detail, facts, data=data, alone=alone)
+    elif targets == "too-new":
+        detail = f"Its compilers and some libraries know that GPU only from CUDA {record.first}."
+        for hint in ("gpu-age", "gpu-newer-than-libraries"):
+            yield Conflict("gpu-too-new", f"{user} is older than {gpu}", detail, facts, data=data, hint=hint)
+    elif targets == "yes" and runtime.certain and listed:
+        yield RuledOut("gpu-too-new", f"CUDA {release} supports {gpu}.")
+
+
+def _by_cudnn(setup: Setup, gpu: Gpu) -> Iterator[Outcome]:
+    cudnn = setup.one(Kind.CUDNN, "loaded") or (None if setup.brings_cuda else setup.one(Kind.CUDNN))
+    oldest = cudnn and cuda.cudnn_oldest_capability(cudnn.value)
+    if cudnn and oldest and parse(gpu.capability) < parse(oldest):
+        yield Conflict(
+            "gpu-too-old",
+            f"cuDNN {cudnn.value} has dropped {gpu}",
+            f"It runs on capability {oldest} and later.",
+            (cudnn, gpu.fact),
+            "cudnn",
+            {"capability": gpu.capability, "cudnn": cudnn.value},
+            alone=cudnn.subject == "loaded" or cudnn.origin is Origin.GIVEN,
+        )
+
+
+def _by_flags(setup: Setup, gpu: Gpu) -> Iterator[Outcome]:
+    flags = setup.all(Kind.VARIABLE, "gencode")
+    archs = [flag.value for flag in flags]
+    if not flags or cuda.arch_support(archs, gpu.capability) == "native":
+        return
+    if setup.nvcc is None or cuda.toolkit_targets(setup.nvcc.value, gpu.capability) == "yes":
+        yield Conflict(
+            "build-arch-flags",
+            f"The build's flags leave out {gpu}",
+            f"It compiles for {', '.join(archs)}.",
+            (flags[0], gpu.fact),
+            data={"capability": gpu.capability},
+        )

@@ -1,0 +1,38 @@
+"""Runs the state rules, once for each scope."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gpuwhy.diagnose import access, drivers, gpus, libraries, packages
+from gpuwhy.diagnose.conflicts import Conflict
+from gpuwhy.diagnose.setup import Setup
+from gpuwhy.model.facts import Fact, Scope
+from gpuwhy.model.report import RuledOut
+
+_RULES = (drivers.judge, gpus.judge, libraries.judge, packages.judge, access.judge)
+
+
+class Judgement(NamedTuple):
+    setup: Setup
+    conflicts: list[Conflict]
+    ruled_out: dict[str, RuledOut]
+
+
+class Judge:
+    def __init__(self, facts: Sequence[Fact]) -> None:
+        self._facts = facts
+        self._known: dict[Scope, Judgement] = {}
+
+    def at(self, scope: Scope) -> Judgement:
+        scope = scope._replace(rank=None)
+        if scope not in self._known:
+            setup = Setup(self._facts, scope)
+            outcomes = [outcome for rule in _RULES for outcome in rule(setup)]
+            conflicts = [outcome for outcome in outcomes if isinstance(outcome, Conflict)]
+            # One build may clear a cause that another build has.
+            standing = {conflict.cause for conflict in conflicts if not conflict.hint and conflict.summary}
+            ruled_out = {o.cause: o for o in reversed(outcomes) if isinstance(o, RuledOut) and o.cause not in standing}
+            self._known[scope] = Judgement(setup, conflicts, ruled_out)
+        return self._known[scope]

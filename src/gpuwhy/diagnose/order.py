@@ -1,0 +1,97 @@
+"""Orders a job's failures by cause rather than by line."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gpuwhy.diagnose.reading import Reading
+from gpuwhy.model.facts import Origin, Scope
+from gpuwhy.model.report import Failure
+
+
+def in_time_order(readings: Sequence[Reading]) -> list[Reading]:
+    """Within a log, lines give the order. Between the logs of one job, clocks do, where there are any."""
+    clock: dict[str | None, str] = {}
+    keys = []
+    for position, reading in enumerate(readings):
+        source = reading.fact.scope.source
+        clock[source] = max(clock.get(source, ""), reading.fact.get("time"))
+        keys.append((clock[source], position))
+    return [readings[position] for _, position in sorted(keys)]
+
+
+def same_run(one: Scope, other: Scope) -> bool:
+    """Several logs are one job, so only runs within a log are told apart."""
+    return one.source != other.source or one._replace(host=None).agrees(other)
+
+
+def is_foreign(reading: Reading) -> bool:
+    """A failure that isn't the GPU stack's."""
+    return not reading.event.causes
+
+
+def _weight(reading: Reading) -> int:
+    """Lower is likelier to be where a run's trouble began."""
+    role = reading.event.role
+    if reading.fact.origin is Origin.STATED or role == "exit":
+        return 3
+    if "retried" in reading.data:
+        return 1 if role == "error" else 2
+    return 0 if role == "error" else 2
+
+
+def origin_of(reading: Reading, readings: Sequence[Reading]) -> Reading | None:
+    """The other failure in its run that a knock-on, a stop or an exit follows from, if there is one."""
+    role = reading.event.role
+    if role == "error":
+        return None
+    earlier = True
+    found = []
+    for other in readings:
+        if other is reading:
+            earlier = False
+        elif same_run(other.fact.scope, reading.fact.scope) and other.event.severity == "fatal":
+            elsewhere = other.fact.scope.source != reading.fact.scope.source
+            if other.event.role == "error" and other.fact.origin is not Origin.STATED:
+                # A GPU error may be printed after the timeouts that it caused; a program's own error never is.
+                if (
+                    earlier
+                    or elsewhere
+                    or role == "exit"
+                    or not is_foreign(other)
+                    or other.fact.subject == "host-out-of-memory"
+                ):
+                    found.append(other)
+            elif (
+                other.event.role != "exit"
+                and (earlier or role == "exit")
+                and (other.event.role == "stop" or role != "knock-on")
+            ):
+                found.append(other)
+    return min(found, key=_weight, default=None)
+
+
+def first_of(readings: Sequence[Reading]) -> Reading | None:
+    """The first real error of the first run that has one."""
+    real = [reading for reading in readings if reading.fact.evidence]
+    fatal = [reading for reading in real if not is_foreign(reading) or reading.event.severity == "fatal"]
+    if not fatal:
+        return None
+    run = [reading for reading in fatal if same_run(reading.fact.scope, fatal[0].fact.scope)]
+    roots = [reading for reading in run if origin_of(reading, run) is None]
+    return min(roots or run, key=_weight)
+
+
+def as_failure(first: Reading, readings: Sequence[Reading]) -> Failure | None:
+    evidence, scope = first.fact.evidence, first.fact.scope
+    if evidence is None:
+        return None
+    rank, gpu = scope.rank, first.fact.get("gpu") or None
+    ranked = [other for other in readings if other.fact.scope.rank is not None and same_run(other.fact.scope, scope)]
+    if rank is None and first.event.role == "error" and ranked:
+        # Unlabelled output: a process that names its GPU is that GPU's rank, and else the launcher says who exited.
+        exits = [other.fact.scope.rank for other in ranked if other.event.role == "exit"]
+        waited = any(other.event.role == "knock-on" for other in ranked)
+        rank = int(gpu) if gpu and gpu.isdigit() else exits[0] if exits and not waited else None
+    why = first.event.says if is_foreign(first) else ""
+    return Failure(evidence.source, evidence.line, evidence.text, scope.host, rank, gpu, why)

@@ -1,0 +1,47 @@
+"""Tells the warnings that matter from those that a run took in its stride."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gpuwhy.diagnose.order import is_foreign, same_run
+from gpuwhy.diagnose.reading import Reading
+from gpuwhy.diagnose.setup import Setup
+from gpuwhy.model.facts import Kind, Origin
+
+# What frameworks print at start on any machine without a GPU, whether or not one was wanted.
+_START_UP = ("library-", "driver-missing", "gpu-not-visible", "cpu-only-build")
+
+
+def why_harmless(reading: Reading, readings: Sequence[Reading], setup: Setup) -> str | None:
+    """The reason to set a GPU error aside, if there is one."""
+    if reading.event.role == "notice":
+        return reading.event.says
+    if is_foreign(reading) or reading.fact.origin >= Origin.MEASURED:
+        return None
+    run = [other for other in readings if other is not reading and same_run(other.fact.scope, reading.fact.scope)]
+    errors = [other for other in run if other.event.role == "error" and other.event.severity == "fatal"]
+    own_error = any(map(is_foreign, errors))
+    gpu_errors = [other for other in errors if not is_foreign(other) and "retried" not in other.data]
+    if "retried" in reading.data:
+        unrelated = [
+            other
+            for other in gpu_errors
+            if len(other.event.causes) < 4 and reading.event.causes[0] not in other.event.causes
+        ]
+        if unrelated or (own_error and not gpu_errors):
+            return "The program went on after it, and failed for another reason."
+        return None
+    if reading.event.severity != "degraded" or gpu_errors or not reading.event.causes[0].startswith(_START_UP):
+        return None
+    facts = setup.all(Kind.EVENT)
+    if any(fact.subject == "gpu-working" for fact in facts) and reading.event.subject != "cupti":
+        return "The program found its GPU all the same."
+    if any(fact.subject == "no-gpu-wanted" for fact in facts):
+        return "It only says that no GPU is used, and none is meant to be."
+    complained = any(other.data["event"] == "gpu-unused" for other in (reading, *run))
+    if own_error and not complained:
+        return "It only means that the GPU isn't used. The run failed for another reason."
+    if "unasked" in reading.data and not complained and all(map(is_foreign, run)):
+        return "TensorFlow prints this at import, often though the GPU works. Listing the GPUs tells."
+    return None

@@ -1,0 +1,87 @@
+"""Finds the catalogue's messages in a text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+
+from gpuwhy.knowledge.cuda import arch_capability
+from gpuwhy.knowledge.messages import Message, by_anchor, compiled, messages
+from gpuwhy.logs.text import Hit, Text
+from gpuwhy.model.facts import Kind, Origin
+from gpuwhy.model.template import fill, names_in
+from gpuwhy.model.version import cuda_release, cudnn_release
+
+RUN_START = "run-start"
+_BEFORE, _AFTER = 500, 1200  # how far from its anchor a message may reach
+
+
+def anchors() -> set[str]:
+    """The anchors that are rare enough to look for in all of a large log."""
+    return {anchor for anchor, names in by_anchor().items() if not all(messages()[n].get("common") for n in names)}
+
+
+def find_messages(text: Text) -> Iterator[Hit]:
+    places: dict[str, list[int]] = {}
+    for anchor, names in by_anchor().items():
+        if anchor in text.lower:
+            offsets = list(text.find(anchor))
+            for name in names:
+                places.setdefault(name, []).extend(offsets)
+    for name, offsets in places.items():
+        message = messages()[name]
+        pattern = compiled(message["pattern"])
+        for start, end in _windows(offsets):
+            for found in pattern.finditer(text.string, start, end):
+                if "unless" not in message or not compiled(message["unless"]).search(text.around(*found.span())):
+                    yield from _hits(name, message, found)
+
+
+def _windows(offsets: list[int]) -> list[list[int]]:
+    windows: list[list[int]] = []
+    for offset in sorted(offsets):
+        if windows and offset - _BEFORE <= windows[-1][1]:
+            windows[-1][1] = offset + _AFTER
+        else:
+            windows.append([max(0, offset - _BEFORE), offset + _AFTER])
+    return windows
+
+
+def _hits(name: str, message: Message, found: re.Match[str]) -> Iterator[Hit]:
+    start, end = found.start(), found.start() + len(found[0].rstrip())
+    start += len(found[0]) - len(found[0].lstrip())
+    values = {key: _normal(key, value) for key, value in found.groupdict().items() if value is not None}
+    details = {key: fill(value, values) for key, value in message.get("details", {}).items()} | values
+    origin = Origin.STATED if message.get("stated") else Origin.PRINTED
+    if "harmless" in message:
+        yield Hit(start, end, Kind.HARMLESS, value=message["harmless"])
+    elif "status" in message:
+        yield Hit(start, end, Kind.EVENT, "status-number", details={"api": message["status"], **details})
+    elif "event" in message or "says" in message:
+        yield Hit(start, end, Kind.EVENT, message.get("event", name), details=details, origin=origin)
+    if message.get("starts_run"):
+        yield Hit(start, start, Kind.PLACE, RUN_START)
+    for fact in message.get("facts", ()):
+        if all(key in values for key in names_in(fact.get("value", ""))):
+            yield _state(fact, values, start, end, origin)
+
+
+def _state(fact: Mapping[str, str], values: Mapping[str, str], start: int, end: int, origin: Origin) -> Hit:
+    fields = {key: fill(template, values) for key, template in fact.items()}
+    kind, subject, value = Kind(fields.pop("kind")), fields.pop("subject", ""), fields.pop("value", "")
+    return Hit(start, end, kind, subject, value, fields, origin)
+
+
+def _normal(group: str, value: str) -> str:
+    """A captured value in the form that facts use. The group's name says what it is."""
+    value = " ".join(value.split())
+    if group.startswith("cudnn"):
+        return cudnn_release(re.sub(r"[, ]+", ".", value))
+    if group.startswith("cuda"):
+        return cuda_release(value)
+    if group == "capability":
+        return arch_capability(value)
+    if group == "archs":
+        found = re.findall(r"(sm|compute)_(\d+a?)", value)
+        return " ".join(arch_capability(number) + "+PTX" * (form == "compute") for form, number in found)
+    return value

@@ -1,0 +1,72 @@
+"""Finds errors that the catalogue doesn't know: the program's own, and GPU failures that are new to us."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterator
+
+from gpuwhy.logs.text import Hit, Text
+from gpuwhy.model.facts import Kind
+
+ANCHORS = ("error:", "exception:", "assertionerror", "memoryerror", "cuda error", "cudnn error", "nccl warn")
+
+_EXCEPTION = re.compile(
+    r"(?<![\w.'\"`/])(?:\w{1,40}\.){0,8}(?:[A-Z]\w{0,50})?(?:Error|Exception)(?=: |:?$)", re.MULTILINE
+)
+_FRAME = re.compile(r'File "|Traceback|raise |-> \d+ |\^\^\^')
+_GPU_WORD = re.compile(
+    r"(?<![\w/\\.-])(?:cuda|cudnn|cublas|nccl|nvml|nvrtc|nvcc|ptxas|gpus?|nvidia)\b(?![/\\]|\.\w|:\d)", re.I
+)
+_GPU_ERROR = re.compile(
+    r"\b(?:cuda|cudnn|cublas|nccl|nvml|gpu)[ _]?(?:\w+ )?(?:error|failure|failed)(?: ?[:=(\[]| at | in | with )"
+    r"|\bfailed (?:call to cu[A-Z]|to initiali[sz]e (?:cuda|nvml))",
+    re.IGNORECASE,
+)
+_NETWORK = re.compile(r"BrokenPipe|ConnectionReset|DistNetwork|DistStore|Rendezvous|EOFError|Socket Timeout")
+_MASKED = ("Exception ignored", "Original exception was")
+
+
+def find_errors(text: Text, explained: Container[int]) -> Iterator[Hit]:
+    """Errors on the lines (by index) that nothing else accounts for."""
+    if "error" not in text.lower and "exception" not in text.lower and "fail" not in text.lower:
+        return
+    for index, body in enumerate(text.bodies):
+        if index in explained:
+            continue
+        start, end = text.span_of(index)
+        if ("Error" in body or "Exception" in body) and (found := _exception(text, index)):
+            if not (body.endswith(":") and index + 1 in explained):  # else its message is on the next line
+                yield _classify(start + found.start(), end, body[found.start() :], text, index)
+        elif any(word in text.lower[start:end] for word in ("err", "fail")) and (found := _GPU_ERROR.search(body)):
+            yield Hit(
+                start + found.start(), start + found.end(), Kind.EVENT, "unrecognised", details={"retried": "yes"}
+            )
+
+
+def _exception(text: Text, index: int) -> re.Match[str] | None:
+    found = _EXCEPTION.search(text.bodies[index])
+    if found is None:
+        return None
+    if found.start() == 0 and found[0] != "Error":
+        return found
+    # Elsewhere in a line, it may be glued to a progress bar or follow a logger's prefix, but must end a traceback.
+    return found if found[0] != "Error" and in_traceback(text, index) else None
+
+
+def in_traceback(text: Text, index: int) -> bool:
+    return any(_FRAME.search(body) for body in text.bodies[max(0, index - 3) : index])
+
+
+def _classify(start: int, end: int, message: str, text: Text, index: int) -> Hit:
+    details = {}
+    if any(word in body for body in text.bodies[max(0, index - 12) : index] for word in _MASKED):
+        details["role"] = "exit"
+    elif _NETWORK.search(message):
+        details["role"] = "knock-on"
+    if message.startswith("MemoryError") or "ArrayMemoryError" in message:
+        name = "host-out-of-memory"
+    elif _GPU_WORD.search(message[:400]) and not message.startswith(("Type", "Attribute", "Name", "Key", "Syntax")):
+        name = "unrecognised"
+    else:
+        name = "program-error"
+    return Hit(start, min(end, start + 160), Kind.EVENT, name, details=details)

@@ -1,0 +1,72 @@
+"""Reads what tools list: packages from pip and conda, and library files from `ls` and `find`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterator
+
+from gpuwhy.knowledge.libraries import identify
+from gpuwhy.knowledge.packages import canonical, family_of
+from gpuwhy.logs.text import Hit, Text
+from gpuwhy.model.facts import Kind
+from gpuwhy.model.version import cuda_release
+
+_ROW = re.compile(
+    r"(?:\[(?P<tool>pip3?|conda)\] |[-+] )?(?P<name>[a-z][\w.-]{1,40})(?P<gap>==?| )(?P<version>\d[\w.+]{0,40})"
+    r"(?:[ =](?P<build>\w[\w.]{0,60})(?: [\w/<>.:-]{1,80})?)?$"
+)
+_SHOWN = re.compile(r"^Name: (?P<name>[\w.-]+)\nVersion: (?P<version>\d[\w.+]*)", re.MULTILINE)
+_SATISFIED = re.compile(
+    r"already satisfied: (?P<name>[\w.-]+)\S* in [^\n]{0,400}\((?P<version>\d[\w.+]*)\)$", re.MULTILINE
+)
+_INSTALLED = re.compile(r" (?P<name>[\w.-]+?)-(?P<version>\d[\w.+]*)")
+_CONDA_CUDA = re.compile(r"(?:cuda|cu)(\d+(?:\.\d+)?)")
+_CONDA_TOOLKITS = ("cudatoolkit", "cuda-toolkit", "cuda-version", "cuda-cudart")
+_FILE = re.compile(r"(?:[A-Za-z]:\\[^\n]{0,200}\\|\S{0,300}/)?[\w+.-]{1,60}\.(?:so[.\d]*|dll)\*?(?=\s|$)")
+_LONG_LISTING = re.compile(r"[l-][rwx-]{9}|\d\d[/.]\d\d[/.]\d{4} ")
+
+
+def find_listed(text: Text, explained: Container[int]) -> Iterator[Hit]:
+    for index, body in enumerate(text.bodies):
+        start, end = text.span_of(index)
+        if len(body) < 160 and (row := _ROW.match(body)):
+            # Columns are padded, so a name and a version that one space parts were typed by a person.
+            if row["tool"] or row["gap"] != " " or "  " in text.lines[index].text.strip():
+                yield from _package(start, end, row["name"], row["version"], row["build"] or "")
+        elif body.startswith("Successfully installed "):
+            for found in _INSTALLED.finditer(body):
+                yield from _package(start + found.start() + 1, start + found.end(), found["name"], found["version"])
+        elif index not in explained and (".so" in body or ".dll" in body):
+            yield from _files(body, start)
+    for word, pattern in (("name: ", _SHOWN), ("already satisfied", _SATISFIED)):
+        for found in pattern.finditer(text.string) if word in text.lower else ():
+            yield from _package(*found.span(), found["name"], found["version"])
+
+
+def _package(start: int, end: int, name: str, version: str, build: str = "") -> Iterator[Hit]:
+    package = canonical(name)
+    installer = "conda" if name.startswith("pytorch") or (build and not build.startswith("pypi")) else "pip"
+    if package in _CONDA_TOOLKITS and installer == "conda":
+        yield Hit(start, end, Kind.CUDA, value=version, details={"installer": "conda"})
+    elif package == "cudnn" or package.startswith("nvidia-cudnn-cu"):
+        yield Hit(start, end, Kind.CUDNN, value=version, details={"installer": installer})
+    elif package == "python":
+        yield Hit(start, end, Kind.PYTHON, value=version)
+    elif package == "cuda-nvcc":
+        yield Hit(start, end, Kind.CUDA, "nvcc", version)
+    if family_of(package) or package.startswith("nvidia-"):
+        yield Hit(start, end, Kind.PACKAGE, package, version, {"installer": installer, "build": build, "listed": "yes"})
+        if installer == "conda" and package == family_of(package):
+            if "cpu" in build or build.startswith(("mkl", "eigen")):
+                yield Hit(start, end, Kind.BUILD, package, version, {"cuda": "none"})
+            elif cuda := _CONDA_CUDA.search(build):
+                yield Hit(start, end, Kind.BUILD, package, version, {"cuda": cuda_release(cuda[1])})
+
+
+def _files(body: str, start: int) -> Iterator[Hit]:
+    """Library files on a line that is a listing: nothing but names, or the long form of `ls` or `dir`."""
+    if len(body) > 2000 or not (_LONG_LISTING.match(body) or not _FILE.sub("", body).strip(" ->")):
+        return
+    for found in _FILE.finditer(body):
+        if identify(path := found[0].rstrip("*")):
+            yield Hit(start + found.start(), start + found.end(), Kind.LIBRARY_FILE, value=path)

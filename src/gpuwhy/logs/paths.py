@@ -1,0 +1,69 @@
+"""Reads what paths give away: the system, the Python, its environment, the toolkit and the frameworks at work."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from gpuwhy.knowledge.store import table
+from gpuwhy.logs.text import Hit, Text
+from gpuwhy.model.facts import Kind, Origin
+
+_MOST = 40  # paths looked at in one passage
+_PACKAGES = re.compile(
+    r"""(?P<prefix>(?:[a-z]:\\[^"':\n]{0,200}?|[^\s"'(\[`]{0,200}?))[/\\](?:lib(?:64)?[/\\])?"""
+    r"(?:python(?P<python>\d\.\d+)t?[/\\])?(?:site|dist)$",
+    re.IGNORECASE,
+)
+_WINDOWS_PYTHON = re.compile(r"python(\d)(\d+)$", re.IGNORECASE)
+_TOOLKIT = re.compile(r"(?:(?:/[\w.-]+){1,6}/cuda[-/]|[A-Z]:[\\/][\w \\/]{0,80}CUDA[\\/]v)(\d{1,2}\.\d)\b")
+_SYSTEMS = {
+    "windows": (":\\", ".dll", "winerror", "win_amd64", ":/users/"),
+    "linux": ("/usr/", "/home/", ".so.", ".so:", "/opt/", "x86_64-linux", "core dumped", "nvrm:", "/root/"),
+    "macos": (".dylib", "/library/frameworks", "macosx_"),
+}
+
+
+def find_paths(text: Text) -> Iterator[Hit]:
+    lower = text.lower
+    system = max(_SYSTEMS, key=lambda name: sum(map(lower.count, _SYSTEMS[name])))
+    if offsets := [lower.find(sign) for sign in _SYSTEMS[system] if sign in lower]:
+        yield Hit(min(offsets), min(offsets) + 1, Kind.OS, value=system, origin=Origin.PRINTED)
+    slashed = lower.replace("\\", "/")
+    for sign, family in table("packages")["sign"].items():
+        if (start := slashed.find(sign)) >= 0:
+            yield Hit(
+                start, start + len(sign), Kind.PACKAGE, family, details={"running": "yes"}, origin=Origin.INFERRED
+            )
+    for end in islice(text.find("-packages"), _MOST):
+        if found := _PACKAGES.search(text.string, max(text.starts[text.index_at(end)], end - 260), end):
+            yield from _environment(found)
+    for offset in islice((at for word in ("/cuda-", "/cuda/", "cuda\\v") for at in text.find(word)), _MOST):
+        found = _TOOLKIT.search(text.string, max(0, offset - 100), offset + 14)
+        # A path alone on its line is one of the places that XLA searched, not one that exists.
+        if found and found.end() > offset and text.bodies[text.index_at(offset)] != found[0]:
+            yield Hit(*found.span(), Kind.CUDA, value=found[1], details={"path": found[0]}, origin=Origin.INFERRED)
+
+
+def _environment(found: re.Match[str]) -> Iterator[Hit]:
+    prefix = found["prefix"]
+    windows = _WINDOWS_PYTHON.search(prefix)
+    if python := found["python"] or (windows and f"{windows[1]}.{windows[2]}"):
+        yield Hit(*found.span(), Kind.PYTHON, value=python)
+    parts = re.split(r"[/\\]", prefix)
+    lower = prefix.lower()
+    details = {"prefix": prefix}
+    if parts[-1].lower().startswith(("python_embed", "python_standalone")):
+        kind = "portable"
+        details["python"] = f"{prefix}\\python.exe"
+    elif parts[-2:-1] == ["envs"] and "pyenv" not in lower:
+        kind, details["name"] = "conda", parts[-1]
+    elif any(word in parts[-1].lower() for word in ("conda", "mamba", "miniforge")):
+        kind, details["name"] = "conda", "base"
+    elif windows or lower in ("/usr", "/usr/local") or parts[-1].lower() in (".local", "python") or "/.pyenv/" in lower:
+        kind = "system"
+    else:
+        kind = "venv"
+    if prefix:
+        yield Hit(*found.span(), Kind.ENVIRONMENT, value=kind, details=details)

@@ -1,0 +1,123 @@
+"""Reads versions, GPUs and systems from what people write and from issue templates, in any language."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterator
+
+from gpuwhy.knowledge.gpus import known_name
+from gpuwhy.knowledge.packages import canonical, family_of
+from gpuwhy.knowledge.store import table
+from gpuwhy.logs.text import Hit, Text
+from gpuwhy.model.facts import Kind, Origin
+from gpuwhy.model.version import cuda_release, cudnn_release, parse
+
+_PROGRAM_LINE = re.compile(
+    r'File "|\d\d:\d\d:\d\d|\.(?:cc|cpp|cu|py|h):\d|^\w*(?:Error|Exception|Warning)\b.{0,20}:|^(?:ERROR|WARNING|INFO)\b'
+    r"|^Requirement already|^Collecting |^Using cached|^Downloading "
+)
+_ADDRESS = re.compile(r"\S*(?:://|[/\\][\w.-]+[/\\])\S*")
+_NAME = (
+    r"cuda[ _-]?toolkit|cuda/cudnn|cudnn|cuda|nvcc|python|gcc|g\+\+|glibc|(?:tensorflow|tf)(?:[_-][gc]pu)?|(?:py)?torch"
+    r"(?:vision|audio)?|jax(?:lib)?|onnx ?runtime(?:[_-]gpu)?|cupy(?:-cuda\w+)?|tensorrt|paddlepaddle(?:-gpu)?"
+    r"|mxnet(?:-cu\d+)?|xformers|ctranslate2|numba|vllm|ollama"
+)
+_VERSION = re.compile(r"(?<![\d.])\d+(?:\.\d+)*(?:\.?(?:post|dev|rc|a)\d+)?(?: ?\+ ?(?:cu\d+|cpu|cuda[\w.]+))?", re.I)
+_PUNCTUATION = re.compile(r"\([^()\d]*\)|[\W_]+|[^\x00-\u024f]+")
+_GPU = re.compile(
+    r"(?<![A-Za-z0-9_.=/-])(?:(?i:(?:nvidia[ -]?)?(?:geforce|rtx|gtx|tesla|quadro|titan|jetson|grid|nvidia)"
+    r"(?:[ -]?(?:rtx|gtx|gt|pro|titan|agx))*[ -]?(?:[a-z]{0,2}\d{1,4}|x \(pascal\)|xp?\b|v\b|nano|orin|xavier|thor)"
+    r"(?:[ -]?(?:ti|super|ada|mx?|[sgcd])(?![a-z]))*|\d{3,4} ?(?:ti|mx)\b)"
+    r"|(?P<bare>(?:[2-5]0[6-9]0|G?[AHBVP][1-8]00|A[4-6]000|A[134]0G?|[KPM][48]0|L40S?|L[24]0?|T4|H20|GB10)))"
+    r"(?![A-Za-z0-9.]?\d|[a-z]{2})"
+)
+_BANNER = re.compile(r"nvidia-smi|driver version", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"[.!?;] |[。，；]|, but ")
+_PLAUSIBLE = {Kind.CUDA: (6, 14), Kind.CUDNN: (2, 12), Kind.PYTHON: (2, 3), Kind.COMPILER: (4, 20), Kind.GLIBC: (2, 2)}
+_KINDS = {"cuda": Kind.CUDA, "nvcc": Kind.CUDA, "cudnn": Kind.CUDNN, "python": Kind.PYTHON, "glibc": Kind.GLIBC}
+_LONGEST_LINE = 4000
+
+
+def find_stated(text: Text, explained: Container[int]) -> Iterator[Hit]:
+    words = table("prose")
+    names = re.compile(
+        rf"(?<![a-z_.-])(?:(?P<driver>{'|'.join(words['driver'])})|{_NAME})(?![a-z]{{2}})", re.IGNORECASE
+    )
+    for index, body in enumerate(text.bodies):
+        start = text.starts[index]
+        printed = bool(_PROGRAM_LINE.search(body, 0, 400))
+        line = body[:_LONGEST_LINE]
+        if "/" in line or "\\" in line:
+            line = _ADDRESS.sub(lambda address: "\0" * len(address[0]), line)
+        yield from _gpus(line, start, printed or index in explained and len(body) > 200)
+        if printed:
+            continue
+        yield from _systems(line.lower(), start)
+        following = text.bodies[index + 1] if index + 1 < len(text.bodies) else ""
+        for name in names.finditer(line):
+            if not _hedged(line[: name.start()]):
+                yield from _versions(name, line, following, start)
+
+
+def _hedged(before: str) -> bool:
+    sentence = f" {_SENTENCE_END.split(before[-80:])[-1].lower()}"
+    return any((f" {word} " if word.isascii() else word) in sentence for word in table("prose")["hedge"])
+
+
+def _systems(line: str, start: int) -> Iterator[Hit]:
+    for system, signs in table("prose")["system"].items():
+        for sign in signs:
+            if (offset := line.find(sign)) >= 0 and not _hedged(line[:offset]):
+                yield Hit(start + offset, start + offset + len(sign), Kind.OS, value=system, origin=Origin.STATED)
+
+
+def _gpus(line: str, start: int, printed: bool) -> Iterator[Hit]:
+    for found in _GPU.finditer(line):
+        if not (printed and found["bare"]) and known_name(found[0]) and not _hedged(line[: found.start()]):
+            yield Hit(start + found.start(), start + found.end(), Kind.GPU, value=found[0], origin=Origin.STATED)
+
+
+def _versions(name: re.Match[str], line: str, following: str, start: int) -> Iterator[Hit]:
+    """The version that follows a name, on its line or, under a template's heading, on the next."""
+    rest = line[name.end() : name.end() + 90]
+    if not _VERSION.search(rest) and len(line) < 80:
+        rest = f"{rest} {following[:40]}" if line.startswith(("#", "*")) or line.endswith((":", "__", ")")) else ""
+    number = _VERSION.search(rest)
+    if number is None or not _only_filler(rest[: number.start()]):
+        return
+    word, version = name[0].lower(), number[0].replace(" ", "")
+    span = start + name.start(), start + min(name.end() + number.end(), len(line))
+    if name["driver"]:
+        if 300 <= parse(version)[0] < 800:
+            yield Hit(*span, Kind.DRIVER, value=version, origin=Origin.STATED)
+    elif word == "cuda/cudnn":
+        for kind, found in zip((Kind.CUDA, Kind.CUDNN), _VERSION.findall(rest), strict=False):
+            yield from _component(span, kind, "", found)
+    elif (
+        word.startswith("cuda") and "version" in rest[: number.start()].lower() and _BANNER.search(line[: name.start()])
+    ):
+        banner = "smi" in line.lower() or "Driver Version: " in line
+        yield from _component(span, Kind.DRIVER_CUDA if banner else Kind.CUDA, "", version)
+    elif word in ("gcc", "g++"):
+        yield from _component(span, Kind.COMPILER, "gcc", version)
+    elif word in _KINDS or word.startswith("cuda"):
+        if "." in version or not rest.startswith(":"):  # cuda:0 is a device
+            yield from _component(span, _KINDS.get(word, Kind.CUDA), "nvcc" * (word == "nvcc"), version)
+    elif "." in version and family_of(package := canonical(word)):
+        yield Hit(*span, Kind.PACKAGE, package, version.lower(), origin=Origin.STATED)
+
+
+def _only_filler(gap: str) -> bool:
+    if any(mark in gap for mark in "<>\0,，。、") or ". " in gap:
+        return False
+    return all(word in table("prose")["filler"] for word in _PUNCTUATION.sub(" ", gap.lower()).split())
+
+
+def _component(span: tuple[int, int], kind: Kind, subject: str, version: str) -> Iterator[Hit]:
+    if kind is Kind.CUDNN:
+        version = cudnn_release(version)
+    elif kind is Kind.CUDA:
+        version = cuda_release(version)
+    lowest, highest = _PLAUSIBLE.get(kind, _PLAUSIBLE[Kind.CUDA])
+    if lowest <= parse(version)[0] <= highest and (kind is not Kind.PYTHON or "." in version):
+        yield Hit(*span, kind, subject, version, origin=Origin.STATED)

@@ -1,0 +1,162 @@
+"""Turns a log into facts: gives each hit its scope and its evidence, and counts repeats instead of keeping them."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterable
+
+from gpuwhy.knowledge.causes import event
+from gpuwhy.knowledge.libraries import base_name, identify
+from gpuwhy.logs import ranks
+from gpuwhy.logs.catalogue import RUN_START
+from gpuwhy.logs.hits import anchors, find_hits, is_failure
+from gpuwhy.logs.recovery import made_progress, recovered
+from gpuwhy.logs.scan import Passage, Scan
+from gpuwhy.logs.sources import Source
+from gpuwhy.logs.text import Hit, Text
+from gpuwhy.logs.threads import speakers
+from gpuwhy.model.facts import Evidence, Fact, Kind, Origin, Scope
+
+_PROMPT = re.compile(r"(?:\([\w.-]+\) )?(?:\S{1,60}@[^\n$#]{1,120}[$#] |\$ |(?:PS )?[A-Z]:\\[^>\n]{0,120}> ?)\S")
+_WARNING = re.compile(r"(?:^|[\s\[*])[WI](?:\d{3,4})? |\w*Warning\b|WARNING|\[W\b|\b[Ww]arning:")
+_RECOVERED = "The process carried on after it."
+_OF_ONE_RUN = (Kind.EVENT, Kind.LIBRARY_LOADED, Kind.HARMLESS)  # All else stays true from one run to the next.
+_VARYING = ("time", "gpu", "asked", "free", "total")
+_MOST_PER_SUBJECT = 200
+_MOST_RANKS = 1 << 17
+
+
+def read_logs(sources: Iterable[Source]) -> list[Fact]:
+    words = anchors()
+    return [fact for source in sources for fact in _Reader(source.name).read(Scan(source, words))]
+
+
+class _Reader:
+    """Reads one source, passage by passage."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.file_writer = ranks.writer_of_file(name)
+        self.facts: dict[Hashable, Fact] = {}
+        self.times: Counter[Hashable] = Counter()
+        self.per_subject: Counter[tuple[Kind, str]] = Counter()
+        self.keys_of_line: dict[int, set[Hashable]] = {}
+        self.hosts: dict[int, str] = {}
+        self.speaker: str | None = None
+        self.run = 0
+        self.failed = False  # in this run
+        self.exited_at: int | None = None  # index of the line, in this passage, that reported the run's end
+
+    def read(self, scan: Scan) -> list[Fact]:
+        for passage in scan.passages():
+            self._read_passage(passage)
+        for line, repeats in scan.repeats.items():
+            self.times.update(dict.fromkeys(self.keys_of_line.get(line, ()), repeats))
+        return [self._finish(fact, self.times[key]) for key, fact in self.facts.items()]
+
+    def _read_passage(self, passage: Passage) -> None:
+        text = Text(passage.lines)
+        hits = find_hits(text, with_prose=passage.complete)
+        turns = speakers(text) if passage.complete else {}
+        if turns:
+            self.speaker = ""
+        if " rank " in text.lower and len(self.hosts) < _MOST_RANKS:
+            self.hosts = ranks.hosts_of_ranks(text.string) | self.hosts
+        if self.exited_at is not None:
+            self.exited_at = -1
+        limits = _next_boundaries(text, hits)
+        done = 0
+        for hit, limit in zip(hits, limits, strict=True):
+            index = text.index_at(hit.start)
+            for passed in range(done, index + 1):
+                if passed in turns:
+                    self.speaker = turns[passed]
+                if self.failed and (passed in turns or _PROMPT.match(text.bodies[passed])):
+                    self._start_run()
+            done = index + 1
+            if hit.subject == RUN_START:
+                if self.failed:
+                    self._start_run()
+            elif is_failure(hit):
+                self._add_failure(text, hit, index, limit)
+            else:
+                self._add(text, _identified(hit), index, ranks.Writer(None, None, None))
+
+    def _start_run(self) -> None:
+        self.run += 1
+        self.failed, self.exited_at = False, None
+
+    def _add_failure(self, text: Text, hit: Hit, index: int, limit: int) -> None:
+        record = event(hit.subject)
+        role = hit.details.get("role", record.role)
+        column = hit.start - text.starts[index]
+        line = " ".join(text.lines[index].text.split())
+        column += len(line) - len(text.bodies[index])
+        before, after = line[max(0, column - 400) : column], line[column : column + 400]
+        writer = ranks.writer_of(before, after)
+        details = dict(hit.details)
+        if _WARNING.search(before[-200:]) and "Error:" not in before:
+            details.setdefault("severity", "degraded")
+        catchable = record.recoverable or "retried" in details or not record.causes and role == "error"
+        if catchable and recovered(text, index, limit):
+            self._add(text, Hit(hit.start, hit.end, Kind.HARMLESS, value=_RECOVERED), index, writer)
+            return
+        if self.exited_at is not None and role != "exit" and made_progress(text, self.exited_at, index):
+            self._start_run()
+        if role == "exit":
+            self.exited_at = index
+        self.failed = self.failed or details.get("severity", record.severity) == "fatal"
+        times = map(ranks.time_of, (near.text for near in reversed(text.lines[max(0, index - 12) : index + 1])))
+        for key, value in (("time", next(filter(None, times), None)), ("gpu", writer.gpu)):
+            if value:
+                details.setdefault(key, value)
+        self._add(text, hit._replace(details=details), index, writer)
+
+    def _add(self, text: Text, hit: Hit, index: int, writer: ranks.Writer) -> None:
+        of_one_run = hit.kind in _OF_ONE_RUN or hit.subject in ("loaded", "runtime")
+        run = self.run if of_one_run and hit.origin is not Origin.STATED else None
+        rank = self.file_writer.rank if writer.rank is None else writer.rank
+        scope = Scope(self.name, run, writer.host or self.file_writer.host, rank, self.speaker)
+        lasting = tuple(item for item in hit.details.items() if item[0] not in _VARYING)
+        excerpt = text.excerpt(hit.start, hit.end)
+        own_words = excerpt if hit.subject in ("program-error", "unrecognised") else ""
+        key = (hit.kind, hit.subject, hit.value, lasting, hit.origin, run, self.speaker, own_words)
+        number = text.lines[index].number
+        if key not in self.facts:
+            if self.per_subject[hit.kind, hit.subject] >= _MOST_PER_SUBJECT:
+                return
+            self.per_subject[hit.kind, hit.subject] += 1
+            evidence = Evidence(self.name, number, excerpt)
+            self.facts[key] = Fact(hit.kind, hit.subject, hit.value, hit.details, hit.origin, scope, evidence)
+        if hit.kind in (Kind.EVENT, Kind.HARMLESS):
+            keys = self.keys_of_line.setdefault(number, set())
+            self.times[key] += key not in keys  # A line that says the same thing twice counts once.
+            keys.add(key)
+            if len(self.keys_of_line) > 50_000:
+                del self.keys_of_line[next(iter(self.keys_of_line))]
+
+    def _finish(self, fact: Fact, times: int) -> Fact:
+        scope = fact.scope
+        if scope.host is None and scope.rank in self.hosts:
+            scope = scope._replace(host=self.hosts[scope.rank])
+        return fact._replace(scope=scope, evidence=fact.evidence and fact.evidence._replace(times=max(times, 1)))
+
+
+def _next_boundaries(text: Text, hits: list[Hit]) -> list[int]:
+    """For each hit, the next line (by index) that starts a run or holds an error of another kind."""
+    limits = []
+    nearest: list[tuple[str, int]] = []  # the two nearest later boundaries of different kinds
+    for hit in reversed(hits):
+        limits.append(next((index for kind, index in nearest if kind != hit.subject), len(text.bodies)))
+        if hit.subject == RUN_START or is_failure(hit):
+            others = [entry for entry in nearest if entry[0] != hit.subject]
+            nearest = [(hit.subject, text.index_at(hit.start)), *others[:1]]
+    return limits[::-1]
+
+
+def _identified(hit: Hit) -> Hit:
+    """Name the library that a file belongs to."""
+    if hit.kind in (Kind.LIBRARY_FILE, Kind.LIBRARY_LOADED) and (file := identify(hit.value)):
+        return hit._replace(subject=file.library.name, details={"file": base_name(hit.value)})
+    return hit

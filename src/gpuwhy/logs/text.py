@@ -1,0 +1,89 @@
+"""A passage as one searchable string, and what its readers find in it."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from gpuwhy.logs.scan import Line
+from gpuwhy.model.facts import NO_DETAILS, Kind, Origin
+
+# What launchers and loggers put before each line of a process's output.
+_RELAY_PREFIX = re.compile(
+    r"(?:\[(?:rank|default|trainer)[\d|]+\]: ?|\[\d+,\d+\]<std\w+>:|\(\w[^()]{0,60}pid=\d+[^()]{0,60}\) |\[pod/\S+\] "
+    r"|\d{1,4}: (?=\S)|[a-z][\w.-]{0,30}\d: |ERROR \d\d-\d\d [\d:]{8} \S+\] |E (?=\w+(?:Error|Exception))|#\d+ [\d.]+ )+"
+)
+_LOGGER_PREFIX = re.compile(r"[^\]]{0,200}\.(?:cc|cpp|h|py):\d+\] ")
+_ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
+_EXCERPT = 200
+
+
+class Hit(NamedTuple):
+    """A fact in the making, and the span of the text that it rests on."""
+
+    start: int
+    end: int
+    kind: Kind
+    subject: str = ""
+    value: str = ""
+    details: Mapping[str, str] = NO_DETAILS
+    origin: Origin = Origin.PRINTED
+
+
+class Text:
+    """Lines without their relay prefixes and with runs of spaces closed up, joined by line breaks."""
+
+    def __init__(self, lines: Sequence[Line]) -> None:
+        self.lines: list[Line] = []
+        self.bodies: list[str] = []
+        for line in lines:
+            body = " ".join(line.text.split())
+            if (prefix := _RELAY_PREFIX.match(f"{body} ")) and not body.startswith(("python", "cuda", "torch")):
+                body = body[prefix.end() :]
+            if body:
+                self.lines.append(line)
+                self.bodies.append(body)
+        self.string = "\n".join(self.bodies)
+        lower = self.string.lower()
+        if len(lower) != len(self.string):  # A few letters grow when lowered, which would shift every offset.
+            lower = self.string.translate(_ASCII_LOWER)
+        self.lower = lower.replace("\n", " ")
+        self.starts = [0, *accumulate(len(body) + 1 for body in self.bodies)]
+
+    def index_at(self, offset: int) -> int:
+        """Which of the lines holds an offset."""
+        return bisect_right(self.starts, offset) - 1
+
+    def span_of(self, index: int) -> tuple[int, int]:
+        return self.starts[index], self.starts[index + 1] - 1
+
+    def around(self, start: int, end: int, reach: int = 300) -> str:
+        """A span with the rest of its first and last line, as far as `reach` allows."""
+        first, last = self.starts[self.index_at(start)], self.span_of(self.index_at(max(start, end - 1)))[1]
+        return self.string[max(first, start - reach) : min(last, end + reach)]
+
+    def find(self, word: str) -> Iterator[int]:
+        """Where a lower-case word occurs, in any case."""
+        offset = self.lower.find(word)
+        while offset >= 0:
+            yield offset
+            offset = self.lower.find(word, offset + len(word))
+
+    def excerpt(self, start: int, end: int) -> str:
+        """A span as evidence: its line less the logger's prefix, cut to the span's own sentence if it is long."""
+        first, last = self.starts[self.index_at(start)], self.span_of(self.index_at(max(start, end - 1)))[1]
+        if (logger := _LOGGER_PREFIX.match(self.string, first, last)) and logger.end() <= start:
+            first = logger.end()
+        opening = closing = ""
+        if last - first > _EXCERPT:
+            if start - first > 80:
+                first, opening = self.string.find(" ", start - 40, start) + 1 or start, "… "
+            if (stop := self.string.find(". ", end - 1, min(last, first + _EXCERPT))) >= 0:
+                last = stop + 1
+            elif last - first > _EXCERPT:
+                limit = min(max(end, first + _EXCERPT), first + 2 * _EXCERPT)
+                last, closing = limit, " …" * (limit < last)
+        return opening + self.string[first:last].replace("\n", " ") + closing

@@ -1,0 +1,53 @@
+"""The wording that the text and Markdown forms share."""
+
+from __future__ import annotations
+
+from gpuwhy.model.facts import Evidence
+from gpuwhy.model.report import Failure, Fix, Harmless, Report
+
+RISKS = {
+    "safe": "",
+    "changes-packages": "changes packages",
+    "needs-admin": "needs admin rights",
+    "edits-code": "edits code",
+}
+SEVERITIES = {"fatal": "", "degraded": "The program runs on without it.", "optional": "Few programs need it."}
+UNDETERMINED = "A GPU failure, but the evidence fits several causes"
+
+
+def place(line: Evidence | Harmless | Failure, short: bool = False) -> str:
+    """`train.log:12`, or just the line where the source needs no repeating."""
+    if line.line is None:
+        return line.source
+    return f"line {line.line}" if short else f"{line.source}:{line.line}"
+
+
+def times(count: int) -> str:
+    return f" (×{count:,})" if count > 1 else ""
+
+
+def writer(failure: Failure) -> str:
+    """`rank 3, node07, GPU 1`"""
+    rank = "" if failure.rank is None else f"rank {failure.rank}"
+    return ", ".join(filter(None, (rank, failure.host, failure.gpu and f"GPU {failure.gpu}")))
+
+
+def fix_labels(fix: Fix) -> str:
+    labels = [*filter(None, [RISKS[fix.risk]]), "proved on the known facts" if fix.proved else "not proved"]
+    return f"({'; '.join(labels)})"
+
+
+def no_fault(report: Report) -> str:
+    if report.first_failure:
+        return f"No GPU fault: {report.first_failure.why or 'the failure lies elsewhere'}"
+    return "No GPU fault found" + (" in what could be checked" if report.unchecked else "")
+
+
+def facts(report: Report) -> str:
+    titles = {"cuda": "CUDA", "cudnn": "cuDNN", "python": "Python", "gpu": "", "framework": "", "os": ""}
+    return ", ".join(f"{titles.get(name, name)} {value}".strip() for name, value in report.facts.items())
+
+
+def one_source(report: Report) -> bool:
+    lines = [line for finding in report.findings for line in (*finding.evidence, *finding.symptoms)]
+    return len({line.source for line in (*lines, *report.symptoms, *report.harmless) if line.line}) < 2
