@@ -1,0 +1,1 @@
+"""Many jobs to one table."""

@@ -1,0 +1,67 @@
+"""One job to one row. This is what a worker runs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+
+from gpuwhy.api.explain import judge
+from gpuwhy.logs.reader import read_logs
+from gpuwhy.logs.sources import Source, open_paths
+from gpuwhy.model.errors import InputError
+from gpuwhy.model.report import Report
+from gpuwhy.workflows.triage.days import day_of
+from gpuwhy.workflows.triage.jobs import Job
+from gpuwhy.workflows.triage.table import Row
+
+_MAX_TEXT = 300
+
+
+def examine(job: Job) -> Row:
+    """Never raises: whatever goes wrong with one job is that job's row."""
+    skipped: dict[str, None] = {}
+    # Names say which rank and node a log is from, so they are given as the user gave them, wherever the worker runs.
+    prefix = "" if os.path.isabs(job.name) else os.path.join(job.folder, "")
+
+    def logs(paths: Sequence[str]) -> Iterator[Source]:
+        full = [os.path.join(job.folder, path) for path in paths]
+        for source in open_paths(full, None, lambda name, why: skipped.update({f"{name} {why}": None})):
+            yield source._replace(name=source.name.removeprefix(prefix))
+
+    try:
+        row = _row(job.name, judge(read_logs(logs(job.paths))))
+        plain_file = row.source and os.path.isfile(os.path.join(job.folder, row.source))
+        row = _dated(row, logs([row.source] if row.source and plain_file else job.paths))
+    except InputError as error:
+        return unreadable(job, str(error).removeprefix(prefix))
+    except Exception as error:
+        return unreadable(job, f"gpuwhy failed on it ({error!r}). Please report this.")
+    return row._replace(skipped=tuple(why.removeprefix(prefix) for why in skipped))
+
+
+def unreadable(job: Job, why: str) -> Row:
+    return Row(job.name, "unreadable", text=why)
+
+
+def _row(name: str, report: Report) -> Row:
+    findings = [finding for finding in report.findings if finding.severity != "optional"]
+    causes = list(dict.fromkeys(finding.cause for finding in findings)) if report.verdict == "diagnosed" else []
+    row = Row(name, report.verdict, causes[0] if causes else None, tuple(causes[1:]))
+    if failure := report.first_failure:
+        row = row._replace(node=failure.host, gpu=failure.gpu, rank=failure.rank)
+        row = row._replace(source=failure.source, line=failure.line, text=failure.text[:_MAX_TEXT])
+    elif findings and findings[0].evidence:
+        first = findings[0].evidence[0]
+        row = row._replace(source=first.source, line=first.line, text=first.text[:_MAX_TEXT])
+    if findings and not row.node:
+        row = row._replace(node=findings[0]._scope.host)
+    return row
+
+
+def _dated(row: Row, logs: Iterator[Source]) -> Row:
+    """A job that did not fail is dated by the start of its first log."""
+    for source in logs:
+        if row.source in (None, source.name):
+            day, day_from = day_of(source, row.line or 1)
+            return row._replace(day=day, day_from=day_from)
+    return row

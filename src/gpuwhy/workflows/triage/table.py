@@ -1,0 +1,102 @@
+"""The answer that `triage` gives: a row for each job, and counts drawn from the rows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from statistics import median
+from typing import Any, Literal, NamedTuple
+
+from gpuwhy.logs.input.files import natural_order
+from gpuwhy.model.report import plain
+
+SCHEMA = 1
+# Causes that stay with a machine, whatever is run on it.
+_OF_THE_NODE = {"gpu-hardware-fault", "driver-missing", "driver-mismatch", "driver-state"}
+
+
+class Row(NamedTuple):
+    """One job. `source`, `line` and `text` are its first failure; `text` says why if it is `unreadable`."""
+
+    job: str
+    verdict: Literal["diagnosed", "undetermined", "none", "unreadable"]
+    cause: str | None = None
+    other_causes: tuple[str, ...] = ()
+    node: str | None = None
+    gpu: str | None = None
+    rank: int | None = None
+    day: str | None = None
+    day_from: str | None = None
+    source: str | None = None
+    line: int | None = None
+    text: str | None = None
+    skipped: tuple[str, ...] = ()
+
+    @property
+    def fault(self) -> str | None:
+        """The cause, or `undetermined`; None without a GPU fault."""
+        return self.cause or ("undetermined" if self.verdict == "undetermined" else None)
+
+
+class Group(NamedTuple):
+    cause: str
+    node: str | None
+    gpu: str | None
+    day: str | None
+    jobs: int
+
+
+class Suspect(NamedTuple):
+    node: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Triage:
+    jobs: tuple[Row, ...]
+
+    @property
+    def faults(self) -> list[Row]:
+        return [row for row in self.jobs if row.fault]
+
+    @property
+    def groups(self) -> list[Group]:
+        """Faults by cause, node, GPU and day. The node with the most comes first."""
+        place = {node: index for index, node in enumerate(self.count("node"))}
+        counts = Counter((row.fault or "", row.node, row.gpu, row.day) for row in self.faults)
+        groups = [Group(*key, jobs) for key, jobs in counts.items()]
+        return sorted(groups, key=lambda g: (place.get(g.node or "", len(place)), g.day or "", g.cause, g.gpu or ""))
+
+    @property
+    def suspects(self) -> list[Suspect]:
+        counts = self.count("node")
+        return [Suspect(node, why) for node in counts if (why := self._against(node, counts))]
+
+    def count(self, field: Literal["fault", "node", "gpu", "day"], node: str | None = None) -> dict[str, int]:
+        """Faults by one field, where it is known, the most first; on one node, if given."""
+        values = (getattr(row, field) for row in self.faults if node in (None, row.node))
+        return dict(sorted(Counter(filter(None, values)).items(), key=lambda item: (-item[1], natural_order(item[0]))))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON form."""
+        return {
+            "schema": SCHEMA,
+            **plain({"suspects": self.suspects, "groups": self.groups, "jobs": self.jobs}),
+            "totals": {"cause": self.count("fault"), "node": self.count("node"), "day": self.count("day")},
+        }
+
+    def _against(self, node: str, counts: dict[str, int]) -> str | None:
+        """A node that merely ran the most jobs out of memory is not a bad node."""
+        if counts[node] < 2:
+            return None
+        causes = self.count("fault", node)
+        own = {cause: jobs for cause, jobs in causes.items() if cause in _OF_THE_NODE}
+        if sum(own.values()) >= 2:
+            gpus = {row.gpu for row in self.faults if row.node == node and row.cause in own}
+            where = f", all on GPU {gpus.pop()}" if len(gpus) == 1 and None not in gpus else ""
+            return f"{sum(own.values())} jobs failed with {' or '.join(own)}{where}"
+        others = [jobs for other, jobs in counts.items() if other != node]
+        unclear = sum(causes.get(cause, 0) for cause in ("undetermined", "kernel-fault", "nccl-setup", *own))
+        if len(others) >= 2 and unclear >= 3 * median(others):
+            return f"{unclear} jobs failed in ways that a bad node can cause; other nodes have about {median(others):g}"
+        return None

@@ -1,0 +1,96 @@
+import csv
+import io
+import json
+from html.parser import HTMLParser
+
+import pytest
+
+from gpuwhy.cli.main import main
+from gpuwhy.workflows.triage.page import as_html
+from gpuwhy.workflows.triage.table import Row, Triage
+from gpuwhy.workflows.triage.words import as_csv, as_text
+from tests.triage.logs import write_week
+
+
+def faults(*pairs):
+    return Triage(tuple(Row(f"j{n}", "diagnosed", cause, node=node) for n, (node, cause) in enumerate(pairs)))
+
+
+def test_a_week_of_jobs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(write_week(tmp_path / "logs").parent)
+    assert main(["triage", "logs", "--json"]) == 1
+    table = json.loads(capsys.readouterr().out)
+    assert [(group["cause"], group["node"], group["day"], group["jobs"]) for group in table["groups"]] == [
+        ("gpu-hardware-fault", "node7", "2026-03-01", 1),
+        ("gpu-hardware-fault", "node7", "2026-03-03", 2),
+        ("gpu-hardware-fault", "node2", "2026-03-04", 1),
+        ("out-of-memory", None, "2026-03-02", 1),
+    ]
+    assert [suspect["node"] for suspect in table["suspects"]] == ["node7"]
+    memory, buggy, fine, empty = table["jobs"][4:]
+    assert (memory["source"], memory["line"], memory["rank"], memory["gpu"]) == ("logs/slurm-5.out", 4, 3, "3")
+    assert (buggy["verdict"], buggy["text"]) == ("none", "KeyError: 'label'")
+    assert (fine["verdict"], fine["text"], fine["day"]) == ("none", None, "2026-03-05")
+    assert empty["verdict"] == "unreadable" and empty["text"].startswith("logs/slurm-8.out is empty")
+
+
+def test_exit_status_and_output_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(write_week(tmp_path))
+    assert main(["triage", "slurm-7.out", "-o", "week.html"]) == 0
+    assert "<h1>1 job: 0 with a GPU fault, 1 with no failure</h1>" in (tmp_path / "week.html").read_text()
+    assert main(["triage", "slurm-7.out", "slurm-8.out", "--workers", "1"]) == 2
+    assert "1 unreadable" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("missing", "does not exist"),
+        ("-", "needs files"),
+        (". --workers 0", "1 or more"),
+        (". -o no/such/folder.csv", "can't be written"),
+        ("-o slurm-1.out slurm-2.out", "would overwrite"),
+    ],
+)
+def test_bad_usage(tmp_path, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(write_week(tmp_path))
+    assert main(["triage", *arguments.split()]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_only_faults_that_a_node_can_cause_make_it_suspect():
+    others = [("b", "kernel-fault"), ("c", "out-of-memory")]
+    assert faults(*[("a", "out-of-memory")] * 9, *others).suspects == []
+    assert [suspect.node for suspect in faults(*[("a", "kernel-fault")] * 3, *others).suspects] == ["a"]
+    assert faults(*[(node, "kernel-fault") for node in "abc" * 3]).suspects == []
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "\r=1"])
+def test_cells_that_start_like_a_formula_stay_text(text):
+    (row,) = csv.DictReader(io.StringIO(as_csv(Triage((Row(text, "none", node=text, rank=0, text=text),)))))
+    assert (row["job"], row["node"], row["text"], row["rank"]) == (*["'" + text.strip()] * 3, "0")
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags = []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+
+def test_text_from_logs_is_neither_markup_nor_an_escape():
+    odd = '"><img src=x>\x1b[2J'
+    table = Triage((Row(odd, "diagnosed", "driver-state", node=odd, gpu=odd, day="2026-03-01", text=odd),) * 2)
+    assert "\x1b" not in as_text(table) + as_csv(table) + as_html(table)
+    assert not [tag for tag, attrs in Page(as_html(table)).tags if tag == "script" or {"src", "href"} & set(attrs)]
+
+
+def test_the_picture_shows_quiet_days_and_darkens_with_faults():
+    places = [("a", "2026-02-28")] * 4 + [("b", "2026-03-02")]
+    table = Triage(tuple(Row("j", "diagnosed", "gpu-busy", node=node, day=day) for node, day in places))
+    titled = [(attrs["title"], attrs.get("class")) for _, attrs in Page(as_html(table)).tags if "title" in attrs]
+    days = [(day, None) for day in ("2026-02-28", "2026-03-01", "2026-03-02")]
+    assert titled == [*days, ("2026-02-28: 4 gpu-busy", "s4"), ("2026-03-02: 1 gpu-busy", "s1")]
