@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpuwhy.diagnose import access, drivers, gpus, libraries, packages
+from gpuwhy.diagnose import access, drivers, given, gpus, libraries, packages
 from gpuwhy.diagnose.conflicts import Conflict
 from gpuwhy.diagnose.setup import Setup
 from gpuwhy.model.facts import Fact, Scope
 from gpuwhy.model.report import RuledOut
 
-_RULES = (drivers.judge, gpus.judge, libraries.judge, packages.judge, access.judge)
+_RULES = (drivers.judge, gpus.judge, libraries.judge, packages.judge, access.judge, given.judge)
 
 
 class Judgement(NamedTuple):

@@ -12,7 +12,7 @@ from gpuwhy.logs import ranks
 from gpuwhy.logs.catalogue import RUN_START
 from gpuwhy.logs.hits import anchors, find_hits, is_failure
 from gpuwhy.logs.recovery import made_progress, recovered
-from gpuwhy.logs.scan import Passage, Scan
+from gpuwhy.logs.scan import Passage, Scan, scans
 from gpuwhy.logs.sources import Source
 from gpuwhy.logs.text import Hit, Text
 from gpuwhy.logs.threads import speakers
@@ -28,8 +28,7 @@ _MOST_RANKS = 1 << 17
 
 
 def read_logs(sources: Iterable[Source]) -> list[Fact]:
-    words = anchors()
-    return [fact for source in sources for fact in _Reader(source.name).read(Scan(source, words))]
+    return [fact for scan in scans(sources, anchors()) for fact in _Reader(scan.source.name).read(scan)]
 
 
 class _Reader:

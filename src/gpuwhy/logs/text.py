@@ -14,7 +14,7 @@ from gpuwhy.model.facts import NO_DETAILS, Kind, Origin
 # What launchers and loggers put before each line of a process's output.
 _RELAY_PREFIX = re.compile(
     r"(?:\[(?:rank|default|trainer)[\d|]+\]: ?|\[\d+,\d+\]<std\w+>:|\(\w[^()]{0,60}pid=\d+[^()]{0,60}\) |\[pod/\S+\] "
-    r"|\d{1,4}: (?=\S)|[a-z][\w.-]{0,30}\d: |ERROR \d\d-\d\d [\d:]{8} \S+\] |E (?=\w+(?:Error|Exception))|#\d+ [\d.]+ )+"
+    r"|\d{1,4}: (?=\S)|[a-z][a-z\d-]{0,30}\d: |(?:\d+\.){3}\d+: |ERROR \d\d-\d\d [\d:]{8} \S+\] |E (?=\w+(?:Error|Exception))|#\d+ [\d.]+ )+"
 )
 _LOGGER_PREFIX = re.compile(r"[^\]]{0,200}\.(?:cc|cpp|h|py):\d+\] ")
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
