@@ -3,48 +3,46 @@
 from __future__ import annotations
 
 import argparse
-import datetime
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from packaging.version import Version
-
-from gpuwhy.knowledge import releases, store
-from tools.measure_releases import index, records
+from gpuwhy.knowledge import store
+from tools.measure_releases.index import configured_index
+from tools.measure_releases.refresh import Options, refresh
 
 if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
 
-PLAN = tomllib.loads(Path(__file__).with_name("packages.toml").read_text())
-FOLDER = Path(store.__file__).with_name("data") / "releases"
 
-
-def refresh(package: str, options: argparse.Namespace) -> None:
-    plan = PLAN[package]
-    wheels = [it for it in index.published(options.index_url, package) if Version(it.version) >= Version(plan["since"])]
-    with ThreadPoolExecutor(6) as pool:
-        asked = list(pool.map(lambda wheel: index.requirements(wheel, options.cache), wheels))
-    rows = [(w, records.record(PLAN, w, a, records.documented(PLAN, w)), False) for w, a in zip(wheels, asked)]
-    source = "; ".join(filter(None, ("The wheels' metadata", plan.get("source"))))
-    target = FOLDER / f"{package}.toml"
-    target.with_suffix(".new").write_text(records.to_toml(package, source, f"{datetime.date.today():%Y-%m}", rows))
-    target.with_suffix(".new").replace(target)
-    store.table.cache_clear()
-
-
-def main() -> None:
+def main() -> int:
+    plan = tomllib.loads(Path(__file__).with_name("packages.toml").read_text(encoding="utf-8"))
     parser = argparse.ArgumentParser(prog="python -m tools.measure_releases", description=__doc__)
-    parser.add_argument("packages", nargs="*")
-    parser.add_argument("--index-url")
-    parser.add_argument("--cache", type=Path)
-    options = parser.parse_args()
-    options.index_url = options.index_url or index.configured_index()
-    for package in options.packages or PLAN:
-        refresh(package, options)
+    parser.add_argument("packages", nargs="*", metavar="PACKAGE", help="default: all in packages.toml")
+    parser.add_argument("--index-url", help="default: the index that pip is configured with")
+    parser.add_argument("--cache", type=Path, help="keep metadata and readings here, so that a later run can resume")
+    parser.add_argument("--read", nargs="*", choices=("linux", "windows"), help="read only these systems' wheels")
+    parser.add_argument("--again", action="store_true", help="also read the wheels that the records say were read")
+    args = parser.parse_args()
+    if unknown := set(args.packages) - set(plan):
+        parser.error(f"add {', '.join(sorted(unknown))} to packages.toml first")
+    with tempfile.TemporaryDirectory() as scratch:
+        cache = args.cache or Path(scratch)
+        cache.mkdir(parents=True, exist_ok=True)
+        systems = ("linux", "windows") if args.read is None else tuple(args.read)
+        options = Options(args.index_url or configured_index(), cache, systems, args.again)
+        failures = 0
+        for package in args.packages or plan:
+            text, failed = refresh(plan, package, options)
+            target = Path(store.__file__).with_name("data") / "releases" / f"{package}.toml"
+            target.with_suffix(".new").write_text(text, encoding="utf-8")
+            target.with_suffix(".new").replace(target)
+            store.table.cache_clear()  # torchvision's records are made from torch's.
+            failures += failed
+    return int(failures > 0)
 
 
-main()
+if __name__ == "__main__":
+    sys.exit(main())

@@ -14,7 +14,6 @@ from gpuwhy.knowledge.releases import find_release
 from gpuwhy.model.version import parse, satisfies, short
 from tools.measure_releases.index import Published
 
-BINARY_FIELDS = ("cuda", "cudnn", "archs")
 _KEPT = re.compile(r"torch|jaxlib|jax-cuda\d+-plugin|numpy|protobuf|nvidia-.*|cuda-toolkit|tensorrt.*")
 _GPU_EXTRA = re.compile(r".*(cuda|cudnn|ctk).*")
 _PYTHONS = ("2.7", "3.3", "3.4", "3.5", "3.6", "3.7")  # The old ones, among which a release's wheels have gaps.
@@ -44,7 +43,7 @@ def record(plan: dict, wheel: Published, asked: list[Requirement], needs: dict) 
     fields["requires"] = " ".join([*base, *needs.get("requires", "").split()])
     names = {canonicalize_name(name) for it in asked for name in re.findall(r'extra == "(.*?)"', str(it.marker))}
     extras = {name: [it for it in _asked(wheel, asked, name) if it not in base] for name in sorted(names)}
-    if cuda != "none" and wheel.os == "linux" or wheel.package.startswith(("onnx", "cupy")):
+    if (cuda != "none" and wheel.os == "linux") or wheel.package.startswith(("onnx", "cupy")):
         fields["extras"] = {name: " ".join(it) for name, it in extras.items() if it and _GPU_EXTRA.fullmatch(name)}
     if wheel.package == "torch":
         fields["variant"] = "cpu" if cuda == "none" else f"cu{short(cuda).replace('.', '')}"

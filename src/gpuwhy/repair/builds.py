@@ -1,0 +1,140 @@
+"""Which recorded builds would work with a set of facts. Each is put among the facts and diagnosed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from gpuwhy.diagnose.engine import diagnose
+from gpuwhy.knowledge.eras import era_pins, family
+from gpuwhy.knowledge.gpus import capability_of
+from gpuwhy.knowledge.releases import Release, find_release, release_order, releases_of, split_requirement
+from gpuwhy.model.facts import Evidence, Fact, Kind, Origin
+from gpuwhy.model.version import parse
+
+_OF_A_PACKAGE = (Kind.PACKAGE, Kind.BUILD, Kind.REQUIREMENT)
+
+
+class Install(NamedTuple):
+    """A build as an installer is asked for it: `jax[cuda12]==0.6.0`."""
+
+    release: Release
+    extras: tuple[str, ...] = ()
+
+    @property
+    def requirement(self) -> str:
+        extras = f"[{','.join(self.extras)}]" if self.extras else ""
+        return f"{self.release.package}{extras}=={self.release.full_version}"
+
+    @property
+    def asks(self) -> list[str]:
+        """Its recorded requirements, with those of its extras."""
+        return [*self.release.requires, *(item for extra in self.extras for item in self.release.extras.get(extra, ()))]
+
+    @property
+    def bundled(self) -> bool:
+        """Whether this package brings its own CUDA libraries, by itself or through its extras."""
+        bundle = self.release.bundle
+        return self.release.bundled or (bool(bundle) and set(bundle) <= set(self.extras))
+
+    def parts(self) -> list[Install]:
+        """Itself, and the exact builds that its extras pull in, such as JAX's plugin."""
+        parts = [self]
+        for extra in self.extras:
+            for name, extras, clauses in map(split_requirement, self.release.extras.get(extra, ())):
+                if clauses.startswith("==") and (release := find_release(name, clauses[2:], self.release.os)):
+                    parts.append(Install(release, extras))
+        return parts
+
+    def gpu_part(self) -> Install | None:
+        """The part that holds GPU code."""
+        return next((part for part in self.parts() if part.release.cuda not in ("", "none")), None)
+
+
+def install_facts(install: Install, evidence: Evidence | None = None) -> list[Fact]:
+    """What would be true of an environment with this installed."""
+    evidence = evidence or Evidence("release records", None, install.requirement)
+    facts = []
+
+    def add(kind: Kind, subject: str, value: str, **details: str) -> None:
+        facts.append(Fact(kind, subject, value, details, Origin.GIVEN, evidence=evidence))
+
+    has_gpu_code = install.gpu_part() is not None
+    for part in install.parts():
+        release = part.release
+        add(Kind.PACKAGE, release.package, release.full_version)
+        if release.cuda and not (release.cuda == "none" and has_gpu_code):
+            bundled, archs = "yes" if part.bundled else "", " ".join(release.archs)
+            details = {"cuda": release.cuda, "cudnn": release.cudnn, "archs": archs, "bundled": bundled}
+            add(Kind.BUILD, release.package, release.full_version, **details)
+        asked = [(name, clauses) for name, _, clauses in map(split_requirement, part.asks) if clauses]
+        for name, clauses in dict.fromkeys(
+            [*asked, *((pin.name, pin.clauses) for pin in era_pins(release) if pin.fatal)]
+        ):
+            add(Kind.REQUIREMENT, release.package, clauses, package=name)
+    return facts
+
+
+def ways_to_install(release: Release, system_libraries: bool = False) -> list[Install]:
+    """The extras worth asking for, best first. With `system_libraries`, the system's CUDA is to be used."""
+    if release.bundle:
+        # TensorRT's wheels of that time are not on the default index, so those extras can't be installed.
+        broken = any(item.startswith("tensorrt") for extra in release.bundle for item in release.extras[extra])
+        return [Install(release, () if system_libraries or broken else release.bundle)]
+    through = [Install(release, (extra,)) for extra in release.extras]
+    ways = [(way, part) for way in through if (part := way.gpu_part()) and part.bundled != system_libraries]
+    ways = ways or [(way, part) for way in through if (part := way.gpu_part())]
+    # The newest CUDA first, under the extra that names it: `cuda12`, not `cuda` or `cuda12-pip`.
+    ways.sort(
+        key=lambda it: (parse(it[1].release.cuda), it[1].release.default, parse(it[0].extras[0])[:1]), reverse=True
+    )
+    return list({part.release.cuda: way for way, part in reversed(ways)}.values())[::-1] or [Install(release)]
+
+
+def candidates(package: str, os: str, system_libraries: bool = False) -> Iterator[Install]:
+    """The builds of a package and its family that can be installed, newest first."""
+    releases = [release for member in family(package) for release in releases_of(member, os) if release.offered]
+    for release in sorted(releases, key=lambda it: release_order(it.version), reverse=True):
+        yield from ways_to_install(release, system_libraries)
+
+
+def working_builds(
+    package: str, facts: Sequence[Fact], accepts: Callable[[Install], bool] = lambda _: True
+) -> Iterator[Install]:
+    """The builds of a package, or of its family, that no rule faults beside these facts; best first, and lazily.
+
+    Best is the newest version, then the default index's build, then the newest CUDA. What the facts say of the
+    package is replaced, and their events are left out. Faults that the other facts have by themselves don't count.
+    """
+    rest = [fact for fact in without_package(facts, package) if fact.kind is not Kind.EVENT]
+    allowed = faults(rest)
+    given_cuda = any(fact.kind in (Kind.CUDA, Kind.CUDNN) and fact.origin is Origin.GIVEN for fact in rest)
+    for install in candidates(package, os_of(rest), given_cuda):
+        if accepts(install) and install.release.variant != "cpu" and not faults(with_install(rest, install)) - allowed:
+            yield install
+
+
+def with_install(facts: Iterable[Fact], install: Install, evidence: Evidence | None = None) -> list[Fact]:
+    """The facts, with this build and its parts in place of any other build of them."""
+    for part in install.parts():
+        facts = without_package(facts, part.release.package)
+    return [*facts, *install_facts(install, evidence)]
+
+
+def without_package(facts: Iterable[Fact], package: str) -> list[Fact]:
+    members = family(package)
+    return [fact for fact in facts if not (fact.kind in _OF_A_PACKAGE and fact.subject in members)]
+
+
+def faults(facts: Sequence[Fact]) -> set[tuple[str, str | None]]:
+    """The cause and subject of each finding that stops the GPU from being used."""
+    return {(it.cause, it.subject) for it in diagnose(facts).findings if it.severity != "optional"}
+
+
+def os_of(facts: Iterable[Fact]) -> str:
+    return next((fact.value for fact in facts if fact.kind is Kind.OS), "linux")
+
+
+def capabilities(facts: Iterable[Fact]) -> list[str]:
+    gpus = (fact.get("capability") or capability_of(fact.value) for fact in facts if fact.kind is Kind.GPU)
+    return list(dict.fromkeys(filter(None, gpus)))

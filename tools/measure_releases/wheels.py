@@ -1,0 +1,42 @@
+"""Reads a published wheel with the readers that `gpuwhy check` uses, fetching only the files that they look at."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from gpuwhy.machine.frameworks import read_unpacked
+from tools.measure_releases.index import Published, open_wheel
+
+_ALWAYS = r".*\.dist-info/(METADATA|RECORD)|\w+/__init__\.py"
+_FILES = {
+    "tensorflow": r".*/(_pywrap_tensorflow(_internal)?\.(so|pyd)|libtensorflow_(framework|cc)\.so[.\d]*"
+    r"|build_info\.py|cuda_config\.h)",
+    "torch": r"torch/(version\.py|_C\.[^/]*|lib/(libtorch_cuda(_cu|_cpp)?\.so|libcaffe2_gpu\.so|libtorch\.so|.*cudart.*))",
+    "jax": r"jax_plugins/.*|jax_cuda\d+_plugin/_versions.*",
+    "onnxruntime": r"onnxruntime/capi/.*(pybind11_state.*|providers_cuda\..*|_info\.py)",
+}
+
+
+def measure(wheel: Published, reader: str, sibling: Callable[[str], Published], scratch: Path) -> dict[str, str]:
+    """`cuda`, `cudnn` and `archs`, as far as the files say. `sibling` finds another package's wheel of this release."""
+    wheels = [wheel]
+    if reader == "jax":
+        wheels += [sibling(wheel.package.replace("plugin", "pjrt")), sibling("jaxlib")]
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        for each in wheels:
+            _unpack(each, re.compile(f"{_ALWAYS}|{_FILES[reader]}"), Path(folder))
+        builds = [build for build in read_unpacked(folder, wheel.os) if build.framework == reader]
+    if not builds:
+        raise LookupError(f"the {reader} reader found no build in it")
+    return {"cuda": builds[0].cuda, "cudnn": builds[0].cudnn, "archs": " ".join(builds[0].archs)}
+
+
+def _unpack(wheel: Published, wanted: re.Pattern[str], folder: Path) -> None:
+    with open_wheel(wheel) as archive:
+        for member in sorted(archive.infolist(), key=lambda it: it.header_offset):
+            member.filename = re.sub(r"^[^/]*\.data/(purelib|platlib)/", "", member.filename)
+            if wanted.fullmatch(member.filename):
+                archive.extract(member, folder)
