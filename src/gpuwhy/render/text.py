@@ -32,7 +32,7 @@ def render_text(report: Report, width: int = 100, colour: bool = False, unicode:
         _finding(page, finding)
     if report.verdict == "diagnosed" and report.candidates:
         page.gap()
-        page.headline("?", "warn", "Another failure fits several causes")
+        page.headline("?", "warn", words.ANOTHER_FAILURE)
         _open_failures(page, report)
     _closing(page, report)
     text = "\n".join(page.lines).strip("\n")

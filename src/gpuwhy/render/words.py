@@ -13,6 +13,7 @@ RISKS = {
 }
 SEVERITIES = {"fatal": "", "degraded": "The program runs on without it.", "optional": "Few programs need it."}
 UNDETERMINED = "A GPU failure, but the evidence fits several causes"
+ANOTHER_FAILURE = "Another failure fits several causes"
 
 
 def place(line: Evidence | Harmless | Failure, short: bool = False) -> str:

@@ -1,0 +1,115 @@
+"""A report as Markdown to post: redacted, and inert whatever the log held."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from gpuwhy.model.facts import Evidence
+from gpuwhy.model.report import Finding, Fix, Report, plain
+from gpuwhy.render import words
+from gpuwhy.render.markup import block, code, folded, prose
+from gpuwhy.render.private import Private, own_identity
+from gpuwhy.render.redact import Redactor
+
+_MOST_LINES = 6
+_MOST_ITEMS = 12
+
+
+def render_markdown(report: Report) -> str:
+    return "\n\n".join(filter(None, _Page(report).parts()))
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """Every string of a JSON value, keys too."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, (list, Mapping)):
+        for item in (*value, *value.values()) if isinstance(value, Mapping) else value:
+            yield from strings_in(item)
+
+
+class _Page:
+    """All text is redacted and made inert on its way in."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.one_source = words.one_source(report)
+        failure = report.first_failure
+        hosts = [failure and failure.host, *(finding._scope.host for finding in report.findings)]
+        known = [*own_identity(), *(Private("host", host) for host in hosts if host)]
+        self.redactor = Redactor(strings_in(plain(report)), known)
+
+    def parts(self) -> Iterator[str]:
+        report, failure = self.report, self.report.first_failure
+        if report.verdict == "none":
+            yield f"### ✓ {self.prose(words.no_fault(report))}"
+            if failure:
+                yield from self.quotes("First error", [Evidence(failure.source, failure.line, failure.text)])
+                yield self.entry("From", words.writer(failure))
+                yield from self.quotes("Then", report.symptoms)
+        for finding in report.findings if report.verdict != "undetermined" else ():
+            yield from self.finding(finding)
+        if report.verdict == "undetermined" or report.candidates:
+            yield from self.open_failures()
+        for finding in report.findings if report.verdict == "undetermined" else ():
+            yield from self.finding(finding)
+        yield from self.closing()
+
+    def finding(self, finding: Finding) -> Iterator[str]:
+        yield f"### {'✗' if finding.severity == 'fatal' else '⚠'} {self.prose(finding.summary)}"
+        detail = self.prose(f"{finding.detail} {words.SEVERITIES[finding.severity]}")
+        yield f"{detail} Cause: {code(finding.cause)}".strip()
+        yield from self.quotes("Evidence", finding.evidence)
+        yield from self.quotes("Led to", finding.symptoms)
+        for number, fix in enumerate(finding.fixes):
+            yield from self.fix("Or" if number else "Fix", fix)
+
+    def fix(self, label: str, fix: Fix) -> Iterator[str]:
+        yield self.entry(label, f"{fix.summary} {words.fix_labels(fix)}")
+        if fix.commands:
+            yield block(map(self.redactor.command, fix.commands), "sh")
+        if fix.verify:
+            yield f"Then confirm: {code(self.redactor.command(fix.verify))}"
+
+    def open_failures(self) -> Iterator[str]:
+        report = self.report
+        yield f"### ? {words.UNDETERMINED if report.verdict == 'undetermined' else words.ANOTHER_FAILURE}"
+        yield from self.quotes("Evidence", report.symptoms)
+        yield "\n".join(
+            f"{number}. {code(cause)}: {self.prose(why)}\\\n   Check: {code(self.redactor.command(check))}"
+            for number, (cause, why, check) in enumerate(report.candidates, 1)
+        )
+
+    def closing(self) -> Iterator[str]:
+        report, failure = self.report, self.report.first_failure
+        if failure and report.verdict != "none" and (failure.rank is not None or failure.host):
+            yield self.entry("Began on", f"{words.writer(failure)} ({words.place(failure)})")
+        yield self.items([self.prose(note) for note in report.notes]) or self.entry("Setup", words.facts(report))
+        sections = {
+            "Ruled out": [f"{code(item.cause)}: {self.prose(item.why)}" for item in report.ruled_out],
+            "Harmless": [f"{code(self.redactor.text(note.text))}: {self.prose(note.why)}" for note in report.harmless],
+            "Not checked": [self.prose(f"{item.what}: {item.why}") for item in report.unchecked],
+        }
+        for title, items in sections.items():
+            if items:
+                yield folded(f"{title} ({len(items)})", self.items(items))
+
+    def prose(self, text: str) -> str:
+        return prose(self.redactor.text(text))
+
+    def entry(self, label: str, text: str) -> str:
+        return text and f"**{label}:** {self.prose(text)}"
+
+    def items(self, items: Sequence[str]) -> str:
+        return "\n".join(f"- {item}" for item in _first(items, _MOST_ITEMS))
+
+    def quotes(self, label: str, lines: Sequence[Evidence]) -> Iterator[str]:
+        if lines:
+            texts = [f"{words.place(line, self.one_source)}: {line.text}{words.times(line.times)}" for line in lines]
+            yield f"**{label}**"
+            yield block(map(self.redactor.text, _first(texts, _MOST_LINES)))
+
+
+def _first(texts: Sequence[str], most: int) -> list[str]:
+    return [*texts[:most], *[f"and {len(texts) - most} more"] * (len(texts) > most)]
