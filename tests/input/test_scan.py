@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuwhy.logs.input import engines, storms, windows
-from gpuwhy.logs.scan import OPENING, Scan
+from gpuwhy.logs.input import engines, windows
+from gpuwhy.logs.scan import OPENING, Scan, scans
 from gpuwhy.logs.sources import Source
 
 ANCHORS = ["error:", "xid", "traceback", "sm_90", "no kernel", "404", "rror", "aa"]
@@ -124,7 +124,7 @@ def test_lines_that_all_differ_are_bounded_too():
     names = ("".join(letters).encode() for letters in itertools.product("ghjklmnpq", repeat=4))
     storm = b"".join(b"error: can't open sample " + name + b"\n" for name in names)
     passages, repeats = scan(FILLER + storm + b"OSError: disk full\n" + FILLER)
-    assert len(having("sample", passages)) < storms.PER_FAMILY + 30
+    assert len(having("sample", passages)) < 1100
     assert len(having("sample", passages)) + sum(repeats.values()) == 9**4
     assert len(having("OSError", passages)) == 1
 
@@ -136,3 +136,11 @@ def test_one_endless_line_gives_only_the_windows_around_its_hits():
     assert [line.number for line in opening.lines + window.lines] == [1, 1]
     assert set(window.lines[0].text.replace("CUDA error: here", "")) == set("né")
     assert "CUDA error: here" in window.lines[0].text and len(window.lines[0].text) <= 2 * windows.REACH
+
+
+def test_in_a_large_job_only_some_logs_of_each_kind_have_their_opening_read_whole():
+    log = FILLER[:100_000] + b"\nerror: late\n"
+    names = [*(f"rank{rank}.log" for rank in range(20)), "environment.txt"]
+    read = [list(scanner.passages()) for scanner in scans((Source(name, [log]) for name in names), ANCHORS)]
+    assert [len(passages) for passages in read] == [1] * 11 + [2] * 9 + [1]
+    assert {line.number for passages in read for line in having("late", passages)} == {log.count(b"\n")}

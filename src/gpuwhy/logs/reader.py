@@ -11,6 +11,7 @@ from gpuwhy.knowledge.libraries import base_name, identify
 from gpuwhy.logs import ranks
 from gpuwhy.logs.catalogue import RUN_START
 from gpuwhy.logs.hits import anchors, find_hits, is_failure
+from gpuwhy.logs.paths import framework_of
 from gpuwhy.logs.recovery import made_progress, recovered
 from gpuwhy.logs.scan import Passage, Scan, scans
 from gpuwhy.logs.sources import Source
@@ -22,7 +23,7 @@ _PROMPT = re.compile(r"(?:\([\w.-]+\) )?(?:\S{1,60}@[^\n$#]{1,120}[$#] |\$ |(?:P
 _WARNING = re.compile(r"(?:^|[\s\[*])[WI](?:\d{3,4})? |\w*Warning\b|WARNING|\[W\b|\b[Ww]arning:")
 _RECOVERED = "The process carried on after it."
 _OF_ONE_RUN = (Kind.EVENT, Kind.LIBRARY_LOADED, Kind.HARMLESS)  # All else stays true from one run to the next.
-_VARYING = ("time", "gpu", "asked", "free", "total")
+_VARYING = ("time", "by", "gpu", "asked", "free", "total")
 _MOST_PER_SUBJECT = 200
 _MOST_RANKS = 1 << 17
 
@@ -95,8 +96,10 @@ class _Reader:
         before, after = line[max(0, column - 400) : column], line[column : column + 400]
         writer = ranks.writer_of(before, after)
         details = dict(hit.details)
-        if _WARNING.search(before[-200:]) and "Error:" not in before:
+        if role == "error" and _WARNING.search(before[-200:]) and "Error:" not in before:
             details.setdefault("severity", "degraded")
+        if framework := framework_of(before):
+            details["by"] = framework
         catchable = record.recoverable or "retried" in details or not record.causes and role == "error"
         if catchable and recovered(text, index, limit):
             self._add(text, Hit(hit.start, hit.end, Kind.HARMLESS, value=_RECOVERED), index, writer)

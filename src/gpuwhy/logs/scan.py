@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from gpuwhy.logs.input.clean import Line, clean_lines
 from gpuwhy.logs.sources import Source
 
-__all__ = ["Line", "Passage", "Scan"]
+__all__ = ["Line", "Passage", "Scan", "scans"]
 
 OPENING = 256 << 10
+_SHORT_OPENING = 2 << 10
+_JOB_BUDGET = 1 << 20  # of bytes read whole; logs with a new kind of name may take it to 8 times that
 _LOOKAHEAD = 32 << 10  # enough to finish the opening's last line
 
 
@@ -29,6 +31,7 @@ class Scan:
         self.source = source
         self.anchors = anchors
         self.opening = opening
+        self.read_whole = 0  # after the pass: bytes
         self.repeats: dict[int, int] = {}  # after the pass: line number -> later lines like it, only counted
 
     def passages(self) -> Iterator[Passage]:
@@ -38,6 +41,7 @@ class Scan:
             parts.append(chunk)
             size += len(chunk)
         head = b"".join(parts)
+        self.read_whole = min(size, self.opening)
         if size <= self.opening:
             yield Passage(clean_lines(head), True)
             return
@@ -48,3 +52,18 @@ class Scan:
         yield Passage(clean_lines(head[:end]), True)
         for number, data in Windows(finder(frozenset(self.anchors)), head, end, self.repeats).cut(chunks):
             yield Passage(clean_lines(data, number), False)
+
+
+def scans(sources: Iterable[Source], anchors: Collection[str]) -> Iterator[Scan]:
+    """A scan for each log of a job. A thousand ranks' logs open alike, so past a budget their openings are short."""
+    anchors = frozenset(anchors)
+    spent = 0
+    kinds: set[str] = set()
+    for source in sources:
+        kind = source.name.translate(dict.fromkeys(b"0123456789"))
+        whole = spent < _JOB_BUDGET * (1 if kind in kinds else 8)
+        scan = Scan(source, anchors, OPENING if whole else _SHORT_OPENING)
+        yield scan
+        if whole:
+            kinds.add(kind)
+            spent += scan.read_whole

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 PER_SHAPE = 32  # lines that differ only in their numbers
-PER_FAMILY = 1000  # lines that have the same anchors in the same words, but differ elsewhere
+PER_FAMILY = 64 << 10  # bytes of lines that have the same anchors in the same words, but differ elsewhere
 _MAX_REMEMBERED = 20_000
 
 # Times, ranks, addresses, padding and progress bars. Words lose their a to f too, and still differ.
@@ -19,7 +19,7 @@ _CODE = re.compile(
 
 
 class Tally:
-    """The lines of one shape or family: the number of the first, and how many were read."""
+    """The lines of one shape or family: the number of the first, and how much was read."""
 
     __slots__ = ("first", "read")
 
@@ -55,7 +55,7 @@ class Storms:
         family = _tally(self._families, hash((*sorted(words), *_CODE.findall(line.lower()))), number)
         if family.read >= PER_FAMILY:
             return family
-        family.read += 1
+        family.read += max(len(line), 64)
         _tally(self._shapes, shape, number).read += 1
         return None
 
