@@ -95,6 +95,6 @@ def _places(setup: Setup) -> Iterator[Outcome]:
         for cause in ("gpu-not-visible", "container-runtime"):
             yield Conflict(cause, "", detail, (container, setup.driver_answers), hint="in-container")
     if setup.driver_answers:
-        detail = f"Driver {setup.driver_answers.value} is loaded and answers."
+        detail = "The machine's driver is loaded and answers."
         for cause in ("gpu-not-visible", "driver-state", "container-runtime"):
             yield Conflict(cause, "", detail, (setup.driver_answers,), hint="driver-answers")

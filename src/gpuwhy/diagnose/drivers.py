@@ -17,7 +17,7 @@ def judge(setup: Setup) -> Iterator[Outcome]:
     for runtime in setup.runtimes:
         yield from _age(setup, runtime)
     if setup.driver_answers and not (setup.at("container") or setup.at("cluster")):
-        yield RuledOut("driver-missing", f"Driver {setup.driver_answers.value} is loaded.")
+        yield RuledOut("driver-missing", "The machine has a working driver.")
     elif setup.driver and setup.driver.origin is Origin.STATED:
         yield RuledOut("driver-missing", f"Driver {setup.driver.value} is installed.")
     for gpu in setup.gpus:

@@ -35,6 +35,7 @@ def diagnose(facts: Sequence[Fact]) -> Report:
     still_open = [reading for reading in still_open if reading.event.severity != "optional"]
     verdict: Verdict = "diagnosed" if serious else "undetermined" if still_open else "none"
     scope = serious[0].scope if serious else (still_open or [first])[0].fact.scope if first or still_open else Scope()  # type: ignore[union-attr]
+    distributed = bool(judge.at(scope).setup.at("distributed"))
     unexplained = [*still_open, *(reading for reading in loose if reading is not first)]
     return Report(
         verdict,
@@ -42,7 +43,7 @@ def diagnose(facts: Sequence[Fact]) -> Report:
         summary.candidates(still_open, judge),
         _ruled_out(judge, scope, drafts, still_open) if verdict != "none" else (),
         harmless,
-        order.as_failure(first, readings) if first and first.fact.origin < Origin.MEASURED else None,
+        order.as_failure(first, readings, distributed) if first and first.fact.origin < Origin.MEASURED else None,
         summary.versions(judge.at(scope).setup),
         tuple(dict.fromkeys(Unchecked(fact.subject, fact.value) for fact in facts if fact.kind is Kind.UNCHECKED)),
         lines_of(reading.fact for reading in unexplained),

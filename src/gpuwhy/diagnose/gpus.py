@@ -48,7 +48,8 @@ def _judge_gpu(setup: Setup, gpu: Gpu) -> Iterator[Outcome]:
 
 def _by_archs(build: Build, gpu: Gpu) -> Iterator[Outcome]:
     support = cuda.arch_support(build.archs, gpu.capability)
-    if support == "native" and not build.guessed:
+    # Its libraries may have dropped an old GPU that the build itself still has code for.
+    if support == "native" and not build.guessed and parse(gpu.capability) > _AGED:
         yield RuledOut("gpu-too-old", f"{build} has code for {gpu}.")
     if support in ("native", "ptx"):
         return

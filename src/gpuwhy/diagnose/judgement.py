@@ -24,9 +24,14 @@ class Judge:
     def __init__(self, facts: Sequence[Fact]) -> None:
         self._facts = facts
         self._known: dict[Scope, Judgement] = {}
+        self._scopes_in: dict[str | None, set[Scope]] = {}
+        for fact in facts:
+            self._scopes_in.setdefault(fact.scope.source, set()).add(fact.scope._replace(host=None, rank=None))
 
     def at(self, scope: Scope) -> Judgement:
         scope = scope._replace(rank=None)
+        if scope.source and all(map(scope.agrees, self._scopes_in.get(scope.source, ()))):
+            scope = Scope(host=scope.host)  # It sees the same facts, so a thousand ranks' logs share one judgement.
         if scope not in self._known:
             setup = Setup(self._facts, scope)
             outcomes = [outcome for rule in _RULES for outcome in rule(setup)]

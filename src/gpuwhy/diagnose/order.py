@@ -42,56 +42,60 @@ def _weight(reading: Reading) -> int:
 
 def origin_of(reading: Reading, readings: Sequence[Reading]) -> Reading | None:
     """The other failure in its run that a knock-on, a stop or an exit follows from, if there is one."""
-    role = reading.event.role
-    if role == "error":
+    if reading.event.role == "error":
         return None
-    earlier = True
-    found = []
-    for other in readings:
-        if other is reading:
-            earlier = False
-        elif same_run(other.fact.scope, reading.fact.scope) and other.event.severity == "fatal":
-            elsewhere = other.fact.scope.source != reading.fact.scope.source
-            if other.event.role == "error" and other.fact.origin is not Origin.STATED:
-                # A GPU error may be printed after the timeouts that it caused; a program's own error never is.
-                if (
-                    earlier
-                    or elsewhere
-                    or role == "exit"
-                    or not is_foreign(other)
-                    or other.fact.subject == "host-out-of-memory"
-                ):
-                    found.append(other)
-            elif (
-                other.event.role != "exit"
-                and (earlier or role == "exit")
-                and (other.event.role == "stop" or role != "knock-on")
-            ):
-                found.append(other)
+    position = next(index for index, other in enumerate(readings) if other is reading)
+    found = [
+        other
+        for index, other in enumerate(readings)
+        if index != position
+        and same_run(other.fact.scope, reading.fact.scope)
+        and _may_lead(other, reading, index < position)
+    ]
     return min(found, key=_weight, default=None)
 
 
+def _may_lead(first: Reading, then: Reading, earlier: bool) -> bool:
+    role, later_role = first.event.role, then.event.role
+    if first.event.severity != "fatal" or first.fact.origin is Origin.STATED or role == "exit":
+        return False
+    if later_role == "exit":
+        return True
+    if role == "error":
+        # A GPU error may be printed after the timeouts that it caused; within one log, a program's own never is.
+        return earlier or not is_foreign(first) or first.fact.scope.source != then.fact.scope.source
+    if later_role == "knock-on":
+        # Schedulers report a kill for memory only when the whole job has ended.
+        return role == "stop" and (earlier or first.fact.subject == "host-out-of-memory")
+    return earlier and not (role == "knock-on" and then.fact.subject == "host-out-of-memory")
+
+
 def first_of(readings: Sequence[Reading]) -> Reading | None:
-    """The first real error of the first run that has one."""
-    real = [reading for reading in readings if reading.fact.evidence]
-    fatal = [reading for reading in real if not is_foreign(reading) or reading.event.severity == "fatal"]
-    if not fatal:
+    """The first real error of the first run that has one. A run that was only stopped counts if no other failed."""
+    shown = [reading for reading in readings if reading.fact.evidence]
+    fatal = [reading for reading in shown if reading.event.severity == "fatal"]
+    real = fatal or [reading for reading in shown if not is_foreign(reading)]
+    failed = [reading for reading in real if reading.event.role not in ("stop", "exit")] or real
+    if not failed:
         return None
-    run = [reading for reading in fatal if same_run(reading.fact.scope, fatal[0].fact.scope)]
+    run = [reading for reading in real if same_run(reading.fact.scope, failed[0].fact.scope)]
     roots = [reading for reading in run if origin_of(reading, run) is None]
     return min(roots or run, key=_weight)
 
 
-def as_failure(first: Reading, readings: Sequence[Reading]) -> Failure | None:
+def as_failure(first: Reading, readings: Sequence[Reading], distributed: bool) -> Failure | None:
     evidence, scope = first.fact.evidence, first.fact.scope
     if evidence is None:
         return None
     rank, gpu = scope.rank, first.fact.get("gpu") or None
     ranked = [other for other in readings if other.fact.scope.rank is not None and same_run(other.fact.scope, scope)]
-    if rank is None and first.event.role == "error" and ranked:
+    if rank is None and first.event.role == "error" and (ranked or distributed):
         # Unlabelled output: a process that names its GPU is that GPU's rank, and else the launcher says who exited.
         exits = [other.fact.scope.rank for other in ranked if other.event.role == "exit"]
         waited = any(other.event.role == "knock-on" for other in ranked)
         rank = int(gpu) if gpu and gpu.isdigit() else exits[0] if exits and not waited else None
-    why = first.event.says if is_foreign(first) else ""
+    reasons = [
+        other for other in readings if first.fact.subject == "killed" and other.fact.subject == "host-out-of-memory"
+    ]
+    why = (reasons or [first])[0].event.says if is_foreign(first) else ""
     return Failure(evidence.source, evidence.line, evidence.text, scope.host, rank, gpu, why)

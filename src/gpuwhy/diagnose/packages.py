@@ -46,7 +46,11 @@ def _cpu_builds(setup: Setup) -> Iterator[Outcome]:
 def _pins(setup: Setup) -> Iterator[Outcome]:
     for pin in [*setup.all(Kind.REQUIREMENT), *_recorded_pins(setup)]:
         needed = setup.package(pin.get("package"))
-        if needed and not _meets(needed.value, pin.value):
+        if (
+            needed
+            and not _meets(needed.value, pin.value)
+            and not (pin.origin < Origin.MEASURED and "+cpu" in needed.value)
+        ):
             asker = setup.package(pin.subject)
             yield Conflict(
                 "package-mismatch",

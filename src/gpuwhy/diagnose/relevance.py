@@ -40,6 +40,8 @@ def why_harmless(reading: Reading, readings: Sequence[Reading], setup: Setup) ->
     if any(fact.subject == "no-gpu-wanted" for fact in facts):
         return "It only says that no GPU is used, and none is meant to be."
     complained = any(other.data["event"] == "gpu-unused" for other in (reading, *run))
+    if reading.data.get("by") == "tensorflow" and setup.frameworks - {"tensorflow"} and not complained:
+        return "It concerns TensorFlow, which is only imported beside the framework that does the work."
     if own_error and not complained:
         return "It only means that the GPU isn't used. The run failed for another reason."
     if "unasked" in reading.data and not complained and all(map(is_foreign, run)):

@@ -87,7 +87,9 @@ class Draft:
             data |= conflict.data
             if conflict.summary and shown and len(shown[0].event.causes) > 1:
                 shown, symptoms = [], [*shown, *symptoms]
-            if conflict.summary and not (shown and shown[0].data.get("event") in _SPEAK_FOR_THEMSELVES):
+            # What was seen on a machine is more exact than what its state suggests.
+            exact = shown and (shown[0].data.get("event") in _SPEAK_FOR_THEMSELVES or self.measured)
+            if conflict.summary and not exact:
                 summary, detail = conflict.summary, conflict.detail
             elif not conflict.summary:
                 detail = conflict.detail
@@ -132,7 +134,8 @@ def _likeliest(reading: Reading, judgement: Judgement) -> str | None:
     """The cause to name for want of a better one, unless the setup is known to exclude it."""
     first = reading.event.causes[0]
     if not reading.event.likely:
-        return None
+        left = [cause for cause in reading.event.causes if cause not in judgement.ruled_out]
+        return left[0] if len(left) == 1 and len(reading.event.causes) > 2 else None
     if first in judgement.ruled_out:
         setup = judgement.setup
         # What a program printed outranks what a person says.

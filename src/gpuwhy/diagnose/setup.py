@@ -102,6 +102,7 @@ class Setup:
     def driver_answers(self) -> Fact | None:
         """A fact which shows that the machine has a working driver."""
         shown = [fact for fact in self.all(Kind.DRIVER) if fact.get("answers") or fact.origin >= Origin.MEASURED]
+        shown += self.all(Kind.EVENT, "driver-works")
         kernel, library = self.one(Kind.DRIVER, "kernel"), self.one(Kind.DRIVER, "library")
         if kernel and library and kernel.value == library.value:
             shown.append(kernel)

@@ -58,7 +58,15 @@ def _hits(name: str, message: Message, found: re.Match[str]) -> Iterator[Hit]:
     elif "status" in message:
         yield Hit(start, end, Kind.EVENT, "status-number", details={"api": message["status"], **details})
     elif "event" in message or "says" in message:
-        yield Hit(start, end, Kind.EVENT, message.get("event", name), details=details, origin=origin)
+        yield Hit(
+            start,
+            end,
+            Kind.EVENT,
+            message.get("event", name),
+            details=details,
+            origin=origin,
+            general="general" in message,
+        )
     if message.get("starts_run"):
         yield Hit(start, start, Kind.PLACE, RUN_START)
     for fact in message.get("facts", ()):

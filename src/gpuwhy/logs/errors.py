@@ -22,6 +22,9 @@ _GPU_ERROR = re.compile(
     r"|\bfailed (?:call to cu[A-Z]|to initiali[sz]e (?:cuda|nvml))",
     re.IGNORECASE,
 )
+_COMPLAINT = re.compile(
+    r"(?i:error|exception|fatal|warning|critical)\]? ?[:!\]]|\b(?:ERROR|FATAL|WARN(?:ING)?|Error|Failed|failed:)|(?:^|\s)[EF]\d* |^Cannot |^Unable "
+)
 _NETWORK = re.compile(r"BrokenPipe|ConnectionReset|DistNetwork|DistStore|Rendezvous|EOFError|Socket Timeout")
 _MASKED = ("Exception ignored", "Original exception was")
 
@@ -51,6 +54,12 @@ def _exception(text: Text, index: int) -> re.Match[str] | None:
         return found
     # Elsewhere in a line, it may be glued to a progress bar or follow a logger's prefix, but must end a traceback.
     return found if found[0] != "Error" and in_traceback(text, index) else None
+
+
+def is_error_line(text: Text, index: int) -> bool:
+    """Whether a program is complaining on a line, rather than a person writing or a traceback quoting code."""
+    body = text.bodies[index]
+    return bool(_COMPLAINT.search(body, 0, 400)) and not body.startswith(("raise ", "assert ", "print(", "except "))
 
 
 def in_traceback(text: Text, index: int) -> bool:

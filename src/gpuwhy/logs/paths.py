@@ -46,6 +46,12 @@ def find_paths(text: Text) -> Iterator[Hit]:
             yield Hit(*found.span(), Kind.CUDA, value=found[1], details={"path": found[0]}, origin=Origin.INFERRED)
 
 
+def framework_of(words: str) -> str | None:
+    """The framework whose source files a logger's prefix names."""
+    slashed = words.lower().replace("\\", "/")
+    return next((family for sign, family in table("packages")["sign"].items() if sign in slashed), None)
+
+
 def _environment(found: re.Match[str]) -> Iterator[Hit]:
     prefix = found["prefix"]
     windows = _WINDOWS_PYTHON.search(prefix)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Container, Iterator
 
 from gpuwhy.knowledge.gpus import known_name
+from gpuwhy.knowledge.libraries import identify
 from gpuwhy.knowledge.packages import canonical, family_of
 from gpuwhy.knowledge.store import table
 from gpuwhy.logs.text import Hit, Text
@@ -31,6 +32,7 @@ _GPU = re.compile(
     r"|(?P<bare>(?:[2-5]0[6-9]0|G?[AHBVP][1-8]00|A[4-6]000|A[134]0G?|[KPM][48]0|L40S?|L[24]0?|T4|H20|GB10)))"
     r"(?![A-Za-z0-9.]?\d|[a-z]{2})"
 )
+_FILE = re.compile(r"(?<![\w/.-])[\w/.+-]{1,200}\.(?:so(?:\.\d+)*|dll)")
 _BANNER = re.compile(r"nvidia-smi|driver version", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!?;] |[。，；]|, but ")
 _PLAUSIBLE = {Kind.CUDA: (6, 14), Kind.CUDNN: (2, 12), Kind.PYTHON: (2, 3), Kind.COMPILER: (4, 20), Kind.GLIBC: (2, 2)}
@@ -53,6 +55,8 @@ def find_stated(text: Text, explained: Container[int]) -> Iterator[Hit]:
         if printed:
             continue
         yield from _systems(line.lower(), start)
+        if index not in explained and (".so" in body or ".dll" in body):
+            yield from _files(body[:_LONGEST_LINE], start)
         following = text.bodies[index + 1] if index + 1 < len(text.bodies) else ""
         for name in names.finditer(line):
             if not _hedged(line[: name.start()]):
@@ -69,6 +73,19 @@ def _systems(line: str, start: int) -> Iterator[Hit]:
         for sign in signs:
             if (offset := line.find(sign)) >= 0 and not _hedged(line[:offset]):
                 yield Hit(start + offset, start + offset + len(sign), Kind.OS, value=system, origin=Origin.STATED)
+
+
+def _files(line: str, start: int) -> Iterator[Hit]:
+    """Library files that a person says they have."""
+    words = table("prose")
+    for found in _FILE.finditer(line):
+        before, after = _SENTENCE_END.split(line[: found.start()])[-1], _SENTENCE_END.split(line[found.end() :])[0]
+        sentence = f" {before} {after} ".lower()
+        has, lacks = (any(word in sentence for word in words[key]) for key in ("having", "lacking"))
+        if has and not lacks and not _hedged(before) and identify(found[0]):
+            yield Hit(
+                start + found.start(), start + found.end(), Kind.LIBRARY_FILE, value=found[0], origin=Origin.STATED
+            )
 
 
 def _gpus(line: str, start: int, printed: bool) -> Iterator[Hit]:
@@ -108,7 +125,7 @@ def _versions(name: re.Match[str], line: str, following: str, start: int) -> Ite
 
 
 def _only_filler(gap: str) -> bool:
-    if any(mark in gap for mark in "<>\0,，。、") or ". " in gap:
+    if gap != ", " and (any(mark in gap for mark in "<>\0,，。、") or ". " in gap):
         return False
     return all(word in table("prose")["filler"] for word in _PUNCTUATION.sub(" ", gap.lower()).split())
 

@@ -6,7 +6,8 @@ import re
 from typing import NamedTuple
 
 _RANK = re.compile(
-    r"\[(?:rank|default) ?(\d+)\]|\[\d+,(\d+)\]<std|\b(?:rank[ =:_]{1,3}|Worker_[A-Z]P|Worker_DP\d+_TP)(\d{1,6})\b(?!:[\w\[])",
+    r"\[(?:rank|default) ?(\d+)\]|-- Process (\d+) terminated|\[\d+,(\d+)\]<std"
+    r"|\b(?:(?:local_)?rank ?[=:_] ?|(?:on|from) rank |(?-i:Rank )|Worker_(?:DP\d+_)?[A-Z]P)(\d{1,6})\b(?!:[\w\[])",
     re.IGNORECASE,
 )
 _LABEL = re.compile(r"\s*(\d{1,4}): ")  # srun --label
@@ -17,7 +18,7 @@ _HOST = re.compile(
 _GPU = re.compile(
     r"\(PCI:([\w:.]+)\)|\b(?:GPU |cuda:|on device |current device: )(\d{1,2})\b(?![:.]\d)|:\d+ \[(\d+)\] "
 )
-_MEMBER = re.compile(r"([a-z][\w.-]*):\d+:\d+ \[\d+\] [^\n]{0,60}comm \S+ rank (\d+)|host : (\S+)\nrank : (\d+)")
+_MEMBER = re.compile(r"\b([a-z][\w.-]{0,80}):\d+:\d+ \[\d+\] [^\n]{0,60}comm \S+ rank (\d+)|host : (\S+)\nrank : (\d+)")
 _FILE_RANK = re.compile(r"(?:rank|worker|task|proc)[-_.]?(\d+)|attempt_\d+[/\\](\d+)[/\\]", re.IGNORECASE)
 _FILE_HOST = re.compile(r"(?<![a-z])((?:node|host|gpu|cn|nid|dgx|compute|ip)[-_]?\d+(?:-\d+)*)", re.IGNORECASE)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")

@@ -13,7 +13,7 @@ from gpuwhy.model.facts import NO_DETAILS, Kind, Origin
 
 # What launchers and loggers put before each line of a process's output.
 _RELAY_PREFIX = re.compile(
-    r"(?:\[(?:rank|default|trainer)[\d|]+\]: ?|\[\d+,\d+\]<std\w+>:|\(\w[^()]{0,60}pid=\d+[^()]{0,60}\) |\[pod/\S+\] "
+    r"(?:\[(?:rank|default|trainer)[\d|]+\]: ?|\[\d+,\d+\]<std\w+>:|\(\w[^()]{0,60}pid=\d+[^()]{0,60}\) |\[pod/\S+\] |[a-z][\w.-]{2,60}[-_]\w+ \| "
     r"|\d{1,4}: (?=\S)|[a-z][a-z\d-]{0,30}\d: |(?:\d+\.){3}\d+: |ERROR \d\d-\d\d [\d:]{8} \S+\] |E (?=\w+(?:Error|Exception))|#\d+ [\d.]+ )+"
 )
 _LOGGER_PREFIX = re.compile(r"[^\]]{0,200}\.(?:cc|cpp|h|py):\d+\] ")
@@ -31,6 +31,7 @@ class Hit(NamedTuple):
     value: str = ""
     details: Mapping[str, str] = NO_DETAILS
     origin: Origin = Origin.PRINTED
+    general: bool = False  # from a turn of phrase rather than a known message
 
 
 class Text:

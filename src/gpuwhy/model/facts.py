@@ -24,7 +24,7 @@ class Kind(str, Enum):
     """What a fact is about. Each comment gives `subject`; `value`; the keys of `details`."""
 
     OS = "os"  # -; linux, windows or macos
-    # container, kubernetes, wsl, colab, kaggle, notebook, cluster, login-node, modules or jetson; -
+    # container, kubernetes, wsl, colab, kaggle, notebook, cluster, login-node, modules, jetson or distributed; -
     PLACE = "place"
     PYTHON = "python"  # -; version
     # -; conda, venv, uv, portable or system; prefix, name, python (the interpreter's path), installer
