@@ -21,6 +21,7 @@ HINTS = {
     "gpu-newer-than-libraries",
     "driver-behind",
     "toolkit-differs",
+    "cudnn-fits",
     "driver-answers",
     "in-container",
     "hosted-notebook",

@@ -38,6 +38,9 @@ def builds_of(packages: Mapping[str, Fact], told: Sequence[Fact], toolkits: Sequ
         printed = [fact for fact in told if fact.subject == name and fact.origin < Origin.MEASURED]
         if (family_of(name) or name) in first_hand or (package and package.origin is Origin.MEASURED):
             continue
+        twin = packages.get(table("packages")["cpu_twin"].get(name, ""))
+        if package and twin and twin.value == package.value and package.origin is Origin.STATED:
+            package = package._replace(details={"installer": "pip"})  # Whoever names both has copied pip's list.
         if build := _from_log(name, package, printed, toolkits, os):
             builds.append(build)
     return builds

@@ -17,6 +17,7 @@ class Conflict(NamedTuple):
     - gpu-age: the GPU is so recent, or so old, that builds commonly lack it
     - gpu-newer-than-libraries: the GPU runs the build's code, but came after its CUDA release
     - driver-behind: the driver runs this CUDA major, but not this release's PTX
+    - cudnn-fits: the right cuDNN is installed, which leaves memory as the reason for its failing
     - toolkit-differs: nvcc and the framework are of different CUDA releases
     - driver-answers: the machine has a working driver, so the fault is in what the process may see
     - in-container, hosted-notebook: a place where the GPU must be asked for

@@ -9,6 +9,7 @@ from gpuwhy.diagnose.conflicts import Conflict, Outcome
 from gpuwhy.diagnose.libraries import same_file_names
 from gpuwhy.diagnose.setup import Setup
 from gpuwhy.knowledge import cuda
+from gpuwhy.knowledge.eras import major_suffices
 from gpuwhy.knowledge.releases import Release, find_release
 from gpuwhy.knowledge.supply import cudnn_for
 from gpuwhy.model.facts import Fact, Kind, Origin
@@ -90,7 +91,7 @@ def _variant(setup: Setup, package: Fact, release: Release) -> Iterator[Outcome]
         if not (release.variant and build.package in release.pins and build.cuda not in ("", "none")):
             continue
         own = "" if release.variant == "cpu" else f"{release.variant[2:-1]}.{release.variant[-1]}"
-        parts = 1 if release.package == "torchvision" and parse(release.version) >= (0, 15) else 2
+        parts = 1 if major_suffices(release) else 2
         if short(own, parts) != short(build.cuda, parts) and satisfies(build.version, release.pins[build.package]):
             kind = f"built with CUDA {own}" if own else "a CPU build"
             yield Conflict(

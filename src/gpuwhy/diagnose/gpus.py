@@ -8,6 +8,7 @@ from gpuwhy.diagnose.builds import Build
 from gpuwhy.diagnose.conflicts import Conflict, Outcome
 from gpuwhy.diagnose.setup import Gpu, Runtime, Setup
 from gpuwhy.knowledge import cuda
+from gpuwhy.knowledge.gpus import newest_possible
 from gpuwhy.model.facts import Kind, Origin
 from gpuwhy.model.report import RuledOut
 from gpuwhy.model.version import compare, parse, short
@@ -16,6 +17,8 @@ _RECENT, _AGED = (8, 0), (6, 2)  # No build has dropped a GPU from the first on;
 
 
 def judge(setup: Setup) -> Iterator[Outcome]:
+    if not setup.gpus:
+        yield from _ambiguous_names(setup)
     verdicts = [list(_judge_gpu(setup, gpu)) for gpu in setup.gpus]
     # A log may name GPUs that played no part, so beside a GPU that works, one that doesn't is no alarm by itself.
     mixed = any(not any(isinstance(o, Conflict) and not o.hint for o in outcomes) for outcomes in verdicts)
@@ -25,6 +28,13 @@ def judge(setup: Setup) -> Iterator[Outcome]:
                 yield outcome._replace(alone=False) if mixed and gpu.fact.origin < Origin.GIVEN else outcome
             elif len(verdicts) == 1:
                 yield outcome
+
+
+def _ambiguous_names(setup: Setup) -> Iterator[Outcome]:
+    for fact in setup.all(Kind.GPU):
+        if (newest := newest_possible(fact.value)) and parse(newest) <= _AGED:
+            summary = f"The build has no code for a GPU as old as {fact.value}"
+            yield Conflict("gpu-too-old", summary, facts=(fact,), hint="gpu-age")
 
 
 def _judge_gpu(setup: Setup, gpu: Gpu) -> Iterator[Outcome]:

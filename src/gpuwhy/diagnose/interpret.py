@@ -9,9 +9,11 @@ from gpuwhy.diagnose.libraries import cudnn_need, needs_exact_cudnn
 from gpuwhy.diagnose.reading import Reading
 from gpuwhy.diagnose.setup import Gpu, Setup
 from gpuwhy.knowledge import cuda
+from gpuwhy.knowledge.packages import canonical
+from gpuwhy.knowledge.releases import find_release
 from gpuwhy.knowledge.statuses import status_by_number
 from gpuwhy.model.facts import Fact, Kind
-from gpuwhy.model.version import compare, parse, short
+from gpuwhy.model.version import compare, parse, satisfies, short
 
 
 def interpret(fact: Fact, setup: Setup) -> Reading:
@@ -118,8 +120,24 @@ def _arch_rejected(reading: Reading, setup: Setup) -> Reading:
     )
 
 
+def _no_wheel(reading: Reading, setup: Setup) -> Reading:
+    """pip found nothing. Is that this Python, or an index that it wasn't told about?"""
+    package, version = canonical(reading.fact.get("package")), reading.fact.get("version")
+    python = setup.one(Kind.PYTHON)
+    release = find_release(package, version.partition("+")[0]) if version else None
+    if python and release and release.python:
+        if satisfies(python.value, release.python):
+            return Reading.of(reading.fact, "program-error")
+        says = f"{package} {version} has no build for Python {short(python.value)}"
+        return reading.meaning("python-unsupported", says, f"It needs Python {release.python}.", python)
+    if "+" in version and not any(fact.get("variants") for fact in setup.all(Kind.EVENT, "no-wheel")):
+        return Reading.of(reading.fact, "program-error")
+    return reading
+
+
 _RULES: dict[str, Callable[[Reading, Setup], Reading]] = {
     "status-number": _status_number,
+    "no-wheel": _no_wheel,
     "cudnn-refused": _cudnn_refused,
     "capability-unsupported": _capability_unsupported,
     "arch-rejected": _arch_rejected,

@@ -79,6 +79,8 @@ def _cudnn(setup: Setup, build: Build) -> Iterator[Outcome]:
     if fitting := [fact for fact in found if cudnn_fits(fact.value, build.cudnn, exact)]:
         if loaded:
             yield RuledOut("cudnn-version-mismatch", f"cuDNN {fitting[0].value} fits {build}.")
+        detail = f"cuDNN {fitting[0].value} fits {build}, which leaves a GPU with no room for it."
+        yield Conflict("out-of-memory", "GPU memory ran out as cuDNN started", detail, (fitting[0],), hint="cudnn-fits")
         return
     cudnn = found[0]
     if cudnn.origin is Origin.PRINTED and loaded:

@@ -155,6 +155,15 @@ def _driver_file(reading: Reading, setup: Setup, name: str) -> Reading:
     absent = Reading.of(reading.fact, "driver-absent").but(
         says=f"The driver's library, {name}, can't be found", subject=reading.event.subject
     )
+    if asked := setup.at("container-with-gpus"):
+        says = f"The container was asked for a GPU, but didn't get the driver's {name}"
+        return absent.but(causes=("container-runtime", "driver-missing", "library-off-path"), says=says)._replace(
+            support=(asked,)
+        )
+    if reading.event.subject == "nvml" and any(fact.subject.startswith("nccl") for fact in setup.all(Kind.EVENT)):
+        return absent.but(
+            causes=("container-runtime", "library-off-path", "driver-missing"), likely=False
+        )  # CUDA itself works.
     if place := setup.at("container") or setup.at("kubernetes"):
         detail = "A container gets that library from the host, and only when it is started with a GPU."
         return absent.but(causes=("gpu-not-visible", "container-runtime", "driver-missing"), detail=detail)._replace(

@@ -25,7 +25,7 @@ def _cpu_builds(setup: Setup) -> Iterator[Outcome]:
             continue
         twin = setup.package(table("packages")["cpu_twin"].get(build.package, ""))
         data = {"package": build.package}
-        if twin and twin.origin < Origin.MEASURED and twin.get("listed"):
+        if twin and twin.origin < Origin.MEASURED and (twin.get("listed") or twin.value == build.version):
             summary = f"The CPU package {build} hides {twin.subject}"
             detail = "Both write to one folder, and the one installed last wins."
             yield Conflict("cpu-only-build", summary, detail, (build.fact, twin), data=data | {"twin": twin.subject})

@@ -27,6 +27,13 @@ def known_name(text: str) -> str | None:
     return found[0] if found else None
 
 
+def newest_possible(name: str) -> str | None:
+    """For a name that is sold with several chips, the newest capability among them."""
+    found = _match(name)
+    newest: str | None = table("gpus")["gpu"][found.lastindex - 1].get("at_most") if found and found.lastindex else None
+    return newest
+
+
 def capability_of(name: str) -> str | None:
     """A GPU's compute capability, from its name or from `8.6` or `sm_86`. None if unknown or ambiguous."""
     if direct := _CAPABILITY.fullmatch(name.strip().upper()):

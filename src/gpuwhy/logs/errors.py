@@ -15,15 +15,17 @@ _EXCEPTION = re.compile(
 )
 _FRAME = re.compile(r'File "|Traceback|raise |-> \d+ |\^\^\^')
 _GPU_WORD = re.compile(
-    r"(?<![\w/\\.-])(?:cuda|cudnn|cublas|nccl|nvml|nvrtc|nvcc|ptxas|gpus?|nvidia)\b(?![/\\]|\.\w|:\d)", re.I
+    r"(?<![\w/\\.-])(?:cuda|cudnn|cublas|nccl|nvml|nvrtc|nvcc|nvlink|ptxas|ptx|gpus?|nvidia|cuinit)\b(?![/\\]|\.\w|:\d)",
+    re.I,
 )
+_GPU_CLASS = re.compile(r"[\w.]*(?:Cuda|CUDA|CuDNN|Nccl|NVML|Nvvm|NVRTC)\w*(?:Error|Exception)")
 _GPU_ERROR = re.compile(
-    r"\b(?:cuda|cudnn|cublas|nccl|nvml|gpu)[ _]?(?:\w+ )?(?:error|failure|failed)(?: ?[:=(\[]| at | in | with )"
+    r"\b(?:cuda|cudnn|cublas|nccl|nvml|gpu)[ _-]?(?:\w+ )?(?:error|failure|failed)(?: ?[:=(\[]| at | in | with | to )"
     r"|\bfailed (?:call to cu[A-Z]|to initiali[sz]e (?:cuda|nvml))",
     re.IGNORECASE,
 )
 _COMPLAINT = re.compile(
-    r"(?i:error|exception|fatal|warning|critical)\]? ?[:!\]]|\b(?:ERROR|FATAL|WARN(?:ING)?|Error|Failed|failed:)|(?:^|\s)[EF]\d* |^Cannot |^Unable "
+    r"(?i:error|exception|fatal|warning|critical)\]? ?[:!\]]|\b(?:ERROR|FATAL|FAILED_\w+:|INTERNAL:|WARN(?:ING)?|Error|Failed|failed:)|(?:^|\s)[EF]\d* |^Cannot |^Unable "
 )
 _NETWORK = re.compile(r"BrokenPipe|ConnectionReset|DistNetwork|DistStore|Rendezvous|EOFError|Socket Timeout")
 _MASKED = ("Exception ignored", "Original exception was")
@@ -59,7 +61,9 @@ def _exception(text: Text, index: int) -> re.Match[str] | None:
 def is_error_line(text: Text, index: int) -> bool:
     """Whether a program is complaining on a line, rather than a person writing or a traceback quoting code."""
     body = text.bodies[index]
-    return bool(_COMPLAINT.search(body, 0, 400)) and not body.startswith(("raise ", "assert ", "print(", "except "))
+    return bool(_COMPLAINT.search(body, 0, 400)) and not (
+        body.startswith(("raise ", "assert ", "print(", "except ")) and index + 1 < len(text.bodies)
+    )  # Where a paste ends at the `raise`, that is all there is.
 
 
 def in_traceback(text: Text, index: int) -> bool:
@@ -74,7 +78,9 @@ def _classify(start: int, end: int, message: str, text: Text, index: int) -> Hit
         details["role"] = "knock-on"
     if message.startswith("MemoryError") or "ArrayMemoryError" in message:
         name = "host-out-of-memory"
-    elif _GPU_WORD.search(message[:400]) and not message.startswith(("Type", "Attribute", "Name", "Key", "Syntax")):
+    elif (_GPU_WORD.search(message[:400]) or _GPU_CLASS.match(message)) and not message.startswith(
+        ("Type", "Attribute", "Name", "Key", "Syntax")
+    ):
         name = "unrecognised"
     else:
         name = "program-error"

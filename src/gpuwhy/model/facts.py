@@ -24,7 +24,8 @@ class Kind(str, Enum):
     """What a fact is about. Each comment gives `subject`; `value`; the keys of `details`."""
 
     OS = "os"  # -; linux, windows or macos
-    # container, kubernetes, wsl, colab, kaggle, notebook, cluster, login-node, modules, jetson or distributed; -
+    # container, kubernetes, wsl, colab, kaggle, notebook, cluster, login-node, modules, jetson, distributed or
+    # container-with-gpus; -
     PLACE = "place"
     PYTHON = "python"  # -; version
     # -; conda, venv, uv, portable or system; prefix, name, python (the interpreter's path), installer
