@@ -72,4 +72,4 @@ def _setting(machine: Machine) -> Iterator[Fact]:
 
 
 def _once(facts: Sequence[Fact]) -> list[Fact]:
-    return list({(*fact[:3], tuple(fact.details.items()), fact.scope): fact for fact in facts}.values())
+    return list({(*fact[:3], *fact.details.items()): fact for fact in facts}.values())

@@ -175,6 +175,7 @@ def _gpus(machine: Machine) -> Iterator[Fact]:
     if gpus and not chosen:
         count = f"{len(gpus)} GPUs" if len(gpus) > 1 else "1 GPU"
         yield event("gpus-hidden", "environment", f"{_VISIBLE}={selection}", value=repr(selection), count=count)
+        yield measured(Kind.VARIABLE, _VISIBLE, selection or "", ("environment", f"{_VISIBLE}={selection}"))
     for index in chosen or range(len(gpus)):
         gpu = gpus[index]
         yield measured(

@@ -12,7 +12,7 @@ from gpuwhy.loader.plan import Outcome, Run
 from gpuwhy.loader.process import Fault, Process
 from gpuwhy.loader.search import Loaded, Lookup
 from gpuwhy.loader.symbols import Unresolved
-from gpuwhy.model.facts import Fact, Kind, Scope
+from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.machine import Build, Machine
 from gpuwhy.model.version import compare, short
 from gpuwhy.model.view import join, split
@@ -32,13 +32,8 @@ def read(machine: Machine, runs: Sequence[Run]) -> Iterator[Fact]:
             )
             if not key or key not in told:
                 told.add(key)
-                yield fact._replace(scope=scope_of(run, runs))
+                yield fact
     yield from _copies(machine)
-
-
-def scope_of(run: Run, runs: Sequence[Run]) -> Scope:
-    """Each build is judged as a run of its own, so that one's cuDNN is never held against another."""
-    return Scope(run=next(index for index, each in enumerate(runs) if each is run))
 
 
 def driver_lookup(runs: Sequence[Run], started: Process) -> Lookup:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from gpuwhy.knowledge.frameworks import framework_of, is_library_package
 from gpuwhy.knowledge.libraries import identify
-from gpuwhy.loader.load_facts import loaded_cudnn, scope_of
+from gpuwhy.loader.load_facts import loaded_cudnn
 from gpuwhy.loader.measured import event, measured
 from gpuwhy.loader.plan import Run
 from gpuwhy.model.facts import Fact, Kind
@@ -27,7 +27,7 @@ def read(machine: Machine, runs: Sequence[Run]) -> Iterator[Fact]:
             yield from _requirements(package, packages)
     yield from _plugins(packages)
     for run in runs:
-        yield from (fact._replace(scope=scope_of(run, runs)) for fact in _build(machine, run))
+        yield from _build(machine, run)
         yield from _other_python(machine, run.build)
         yield from _overwritten(machine, run)
 

@@ -1,0 +1,1 @@
+"""Real environments, broken and sound, built from real wheels and conda packages. See docs/scenarios.md."""
