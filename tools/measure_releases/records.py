@@ -10,7 +10,7 @@ from packaging.markers import default_environment
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from gpuwhy.knowledge.releases import find_release
+from gpuwhy.knowledge.releases import built_against, find_release, split_requirement
 from gpuwhy.model.version import parse, satisfies, short
 from tools.measure_releases.index import Published
 
@@ -48,8 +48,9 @@ def record(plan: dict, wheel: Published, asked: list[Requirement], needs: dict) 
     if wheel.package == "torch":
         fields["variant"] = "cpu" if cuda == "none" else f"cu{short(cuda).replace('.', '')}"
     if leader := plan[wheel.package].get("follows"):
-        pinned = re.search(rf"\b{leader}[>=]=([\d.]+|{{v}})", fields["requires"])
-        build = pinned and find_release(leader, pinned[1].replace("{v}", wheel.version), wheel.os)
+        pins = {name: clauses for name, _, clauses in map(split_requirement, fields["requires"].split())}
+        version = built_against(leader, pins.get(leader, "").replace("{v}", wheel.version), wheel.released[:7])
+        build = find_release(leader, version, wheel.os)
         fields["variant"] = build.variant if build else ""
     fields = {key: value for key, value in fields.items() if value}
     return {**fields, "offered": False} if wheel.yanked else fields
@@ -57,7 +58,8 @@ def record(plan: dict, wheel: Published, asked: list[Requirement], needs: dict) 
 
 def _pythons(wheel: Published) -> str:
     if not wheel.pythons:
-        return wheel.requires_python
+        bounds = re.findall(r"(>=|<=|<)(\d+(?:\.\d+)?)", wheel.requires_python)
+        return ",".join(map("".join, sorted(bounds, reverse=True)))
     first, last = wheel.pythons[0], wheel.pythons[-1]
     span = f">={first},<={last}"
     gaps = [f"!={python}" for python in _PYTHONS if satisfies(python, span) and python not in wheel.pythons]

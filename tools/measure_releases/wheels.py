@@ -14,7 +14,8 @@ _ALWAYS = r".*\.dist-info/(METADATA|RECORD)|\w+/__init__\.py"
 _FILES = {
     "tensorflow": r".*/(_pywrap_tensorflow(_internal)?\.(so|pyd)|libtensorflow_(framework|cc)\.so[.\d]*"
     r"|build_info\.py|cuda_config\.h)",
-    "torch": r"torch/(version\.py|_C\.[^/]*|lib/(libtorch_cuda(_cu|_cpp)?\.so|libcaffe2_gpu\.so|libtorch\.so|.*cudart.*))",
+    "torch": r"torch/(version\.py|_C\.[^/]*"
+    r"|lib/(libtorch_cuda(_cu|_cpp)?\.so|libcaffe2_gpu\.so|libtorch\.so|.*cudart.*))",
     "jax": r"jax_plugins/.*|jax_cuda\d+_plugin/_versions.*",
     "onnxruntime": r"onnxruntime/capi/.*(pybind11_state.*|providers_cuda\..*|_info\.py)",
 }

@@ -37,6 +37,17 @@ def era_pins(release: Release) -> list[EraPin]:
     ]
 
 
+def major_suffices(release: Release) -> bool:
+    """Whether a companion of torch accepts a torch built with another CUDA of its own major."""
+    clauses = table("eras")["major_suffices"].get(release.package)
+    return clauses is not None and satisfies(release.version, clauses)
+
+
+def advice_with_wheels(package: str) -> str:
+    advice: str = table("eras")["with_wheels"].get(package, "")
+    return advice
+
+
 def ports(release: Release, capability: str) -> list[Port]:
     return [
         Port(port["summary"], tuple(port["commands"]))

@@ -95,6 +95,14 @@ def releases_of(package: str, os: str = "linux") -> tuple[Release, ...]:
     return tuple(sorted(builds, key=lambda it: release_order(it.version)))[::-1]
 
 
+def built_against(package: str, clauses: str, released: str) -> str:
+    """The version of a framework that a package was built with: the one that it pins, or the newest of its day."""
+    if not clauses.startswith(">="):
+        return clauses.removeprefix("==").partition("+")[0]
+    builds = (build for section in table("releases").get(package, ()) for build in _listed(package, section, ""))
+    return max((build.version for build in builds if build.released <= released), key=release_order, default="")
+
+
 def _builds(package: str, os: str, series: str = "") -> Iterator[Release]:
     """A package's builds for one system, of the versions that begin with `series`."""
     sections = table("releases").get(package, ())
@@ -150,7 +158,7 @@ def _release(package: str, version: str, os: str, record: Mapping[str, Any], sec
 def _variants(base: Release, section: Mapping[str, Any], os: str) -> Iterator[Release]:
     """The builds of a version on its maker's own index. They share the default build's Pythons and pins."""
     if "follows" in section:
-        leader = base.pins.get(section["follows"], "").lstrip(">=").partition("+")[0]
+        leader = built_against(section["follows"], base.pins.get(section["follows"], ""), base.released)
         for build in _builds(section["follows"], os, leader) if leader else ():
             if not build.default and build.version == leader:
                 offered = base.offered and build.offered

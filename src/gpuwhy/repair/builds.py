@@ -20,6 +20,7 @@ class Install(NamedTuple):
 
     release: Release
     extras: tuple[str, ...] = ()
+    supplied: bool = False  # The package that pulls it in brings NVIDIA's libraries for it.
 
     @property
     def requirement(self) -> str:
@@ -35,7 +36,7 @@ class Install(NamedTuple):
     def bundled(self) -> bool:
         """Whether this package brings its own CUDA libraries, by itself or through its extras."""
         bundle = self.release.bundle
-        return self.release.bundled or (bool(bundle) and set(bundle) <= set(self.extras))
+        return self.supplied or self.release.bundled or (bool(bundle) and set(bundle) <= set(self.extras))
 
     def parts(self) -> list[Install]:
         """Itself, and the exact builds that its extras pull in, such as JAX's plugin."""
@@ -43,7 +44,7 @@ class Install(NamedTuple):
         for extra in self.extras:
             for name, extras, clauses in map(split_requirement, self.release.extras.get(extra, ())):
                 if clauses.startswith("==") and (release := find_release(name, clauses[2:], self.release.os)):
-                    parts.append(Install(release, extras))
+                    parts.append(Install(release, extras, extra in self.release.bundle))
         return parts
 
     def gpu_part(self) -> Install | None:
@@ -77,7 +78,7 @@ def install_facts(install: Install, evidence: Evidence | None = None) -> list[Fa
 
 def ways_to_install(release: Release, system_libraries: bool = False) -> list[Install]:
     """The extras worth asking for, best first. With `system_libraries`, the system's CUDA is to be used."""
-    if release.bundle:
+    if release.bundle and release.cuda not in ("", "none"):
         # TensorRT's wheels of that time are not on the default index, so those extras can't be installed.
         broken = any(item.startswith("tensorrt") for extra in release.bundle for item in release.extras[extra])
         return [Install(release, () if system_libraries or broken else release.bundle)]

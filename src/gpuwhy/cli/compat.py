@@ -1,0 +1,47 @@
+"""Say whether versions would work together, and what the parts left out must be. Only the parts given are judged:
+this machine plays no part. For example: gpuwhy compat torch --gpu "GTX 1080 Ti" --driver 535.104"""
+
+from __future__ import annotations
+
+import argparse
+
+from gpuwhy.api.compat import compat
+from gpuwhy.cli.output import add_format, show
+from gpuwhy.render.safe import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("packages", nargs="*", metavar="PACKAGE", help="as pip spells it; unpinned, the newest build that works")
+    add("-r", "--requirements", metavar="FILE", help="make a recipe from a requirements.txt or environment.yml")
+    add("--os", help="linux (the default, and WSL), windows or macos")
+    add("--gpu", action="append", metavar="NAME", help="a name or a compute capability; may be repeated")
+    add("--driver", metavar="VERSION", help="the NVIDIA driver")
+    add("--cuda", metavar="VERSION", help="the system's CUDA toolkit; with no package, the one to build with")
+    add("--cudnn", metavar="VERSION", help="the system's cuDNN")
+    add("--gcc", metavar="VERSION", help="the compiler that nvcc would use")
+    add("--python-version", metavar="VERSION", help="the environment's Python")
+    add_format(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    report = compat(
+        *args.packages,
+        requirements=args.requirements,
+        os=args.os,
+        gpu=args.gpu,
+        driver=args.driver,
+        cuda=args.cuda,
+        cudnn=args.cudnn,
+        gcc=args.gcc,
+        python_version=args.python_version,
+    )
+    status = show(report, args.format)
+    commands = [printable(line) for line in report.facts.get("install", "").splitlines()]
+    if commands and args.format != "json":
+        # Indented, they are a code block in Markdown too, whatever they hold.
+        print(
+            "", "Install:" if args.format == "markdown" else "  Install", *[""] * (args.format == "markdown"), sep="\n"
+        )
+        print(*(f"    {command}" for command in commands), sep="\n")
+    return status

@@ -1,0 +1,170 @@
+"""Reads what a repository asks for from its `requirements.txt` or `environment.yml`."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote
+
+from gpuwhy.compat.wanted import Wanted, parse_wanted
+from gpuwhy.knowledge.eras import family
+from gpuwhy.model.errors import InputError
+from gpuwhy.model.facts import Evidence
+
+_LARGEST = 1 << 22
+_USUAL_NAMES = ("requirements.txt", "environment.yml", "environment.yaml")
+_INCLUDE = re.compile(r"(?:-r\s*|--requirement[=\s]\s*)(.+)")
+_WHEEL = re.compile(r"(?:^|[/\\])([A-Za-z][\w.]*)-(\d[\w.+]*)-[^/\\]*\.whl\b")
+_ELSEWHERE = re.compile(r"-|[./~]|[A-Za-z]:[\\/]|[\w+]+://|\S+\s*@")  # an option, a path or an address
+_CHANNEL = re.compile(r"[A-Za-z][\w.-]*(?:/[\w.-]+)*")
+
+
+@dataclass
+class Listing:
+    path: str
+    packages: list[Wanted] = field(default_factory=list)
+    others: list[Evidence] = field(default_factory=list)  # lines that name no package of an index
+    channels: list[str] = field(default_factory=list)
+    name: str = ""
+    for_pip: bool = True  # `pip install -r` can read the file as it is
+
+    def add(self, named: list[Wanted]) -> None:
+        """Packages named beside the file take the place of its own."""
+        names = {member for wanted in named for member in family(wanted.name)}
+        kept = [wanted for wanted in self.packages if wanted.name not in names]
+        self.for_pip &= len(kept) == len(self.packages) and all(wanted.recorded for wanted in named)
+        self.packages = [*kept, *named]
+
+
+def read_listing(path: str) -> Listing:
+    """A requirements file, a conda environment file, or the folder that holds one."""
+    if os.path.isdir(path):
+        inside = [name for name in _USUAL_NAMES if os.path.isfile(os.path.join(path, name))]
+        if not inside:
+            raise InputError(f"{path} holds no {' or '.join(_USUAL_NAMES[:2])}. Name the file itself.")
+        path = os.path.join(path, inside[0])
+    listing, text = Listing(path), _text(path)
+    if path.lower().endswith((".yml", ".yaml")) or re.search(r"^dependencies\s*:", text, re.MULTILINE):
+        _read_environment(listing, text)
+    elif path.lower().endswith((".toml", ".py", ".cfg", ".lock", "pipfile")):
+        raise InputError(f"{path}: only requirements.txt and environment.yml files are read. Export it as one first.")
+    else:
+        _read_requirements(listing, path, text, (os.path.realpath(path),))
+    if not listing.packages:
+        raise InputError(f"{path} lists no packages.")
+    return listing
+
+
+def _text(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            raw = file.read(_LARGEST + 1)
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from error
+    encoding = "utf-8-sig"
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # `pip freeze >` in PowerShell
+        encoding = "utf-16"
+    elif b"\0" in raw[:2]:
+        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    text = raw.decode(encoding, "replace").removesuffix("\x1a")
+    if len(raw) > _LARGEST or "\0" in text:
+        raise InputError(f"{path} is not a list of packages.")
+    return re.sub(r"\r+\n?", "\n", text).replace("\xa0", " ").replace("\ufeff", "").replace("\u200b", "")
+
+
+def _read_requirements(listing: Listing, path: str, text: str, parents: tuple[str, ...]) -> None:
+    conda = "conda create --name" in text[:300]  # the header of `conda list --export`
+    listing.for_pip &= not conda
+    for number, line in _logical_lines(text):
+        if conda:
+            _read_conda(listing, Evidence(path, number, line))
+        else:
+            _read_line(listing, Evidence(path, number, line), parents)
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Without comments and hashes, and with continued lines joined."""
+    pending, first = "", 0
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        first = first if pending else number
+        pending += re.sub(r"(^|\s)#.*", "", line).strip()
+        if pending.endswith("\\"):
+            pending = f"{pending[:-1]} "
+        elif pending:
+            yield first, pending.strip()
+            pending = ""
+
+
+def _read_line(listing: Listing, where: Evidence, parents: tuple[str, ...]) -> None:
+    line = where.text
+    if included := _INCLUDE.fullmatch(line):
+        path = os.path.join(os.path.dirname(where.source), included[1].strip("'\"").removeprefix("file:"))
+        if "://" in path:
+            listing.others.append(where)
+        elif os.path.realpath(path) not in parents:
+            _read_requirements(listing, path, _text(path), (*parents, os.path.realpath(path)))
+        return
+    if wheel := _WHEEL.search(unquote(line)):
+        wanted = parse_wanted(f"{wheel[1]}=={wheel[2]}", where)
+        if wanted.recorded:
+            listing.packages.append(wanted)
+            listing.for_pip = False
+            return
+    if _ELSEWHERE.match(line):
+        listing.others.append(where)
+        return
+    bare = re.sub(r"\s+--.*", "", line)
+    wanted = parse_wanted(bare, where._replace(text=bare))
+    listing.packages.append(wanted)
+    # Hashes forbid adding a pin, and pip rejects conda's spelling.
+    listing.for_pip &= "--hash" not in line and not re.match(r"pytorch\b(?![-_.])|[\w.-]+\s*=\s*\d", bare)
+
+
+def _read_conda(listing: Listing, where: Evidence) -> None:
+    if where.text.startswith("_"):  # `_libgcc_mutex`, `_tflow_select`: switches for conda's solver
+        return
+    try:
+        wanted = parse_wanted(where.text, where, conda=True)
+    except InputError:  # conda allows versions that pip has no spelling for, such as `9b`.
+        wanted = parse_wanted(re.split(r"[\s=<>]", where.text)[0], where, conda=True)
+    listing.packages.append(wanted._replace(conda=not where.text.endswith("=pypi_0")))
+
+
+def _read_environment(listing: Listing, text: str) -> None:
+    import yaml
+
+    try:
+        # Nodes, not values: they keep line numbers, and `3.10` stays as it was written.
+        top = _mapping(yaml.compose(text.expandtabs(2), yaml.SafeLoader))
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        raise InputError(f"{listing.path}{place}: this is not valid YAML. Mend it, as conda would need.") from error
+    listing.for_pip = False
+    listing.name = next(_strings(listing, [top.get("name")]), Evidence("", None, "")).text
+    listing.channels = [it.text for it in _strings(listing, _items(top.get("channels"))) if _CHANNEL.fullmatch(it.text)]
+    dependencies = _items(top.get("dependencies"))
+    for where in _strings(listing, dependencies):
+        _read_conda(listing, where)
+    for node in dependencies:
+        for where in _strings(listing, _items(_mapping(node).get("pip"))):
+            _read_line(listing, where, ())
+
+
+def _mapping(node: Any) -> dict[str, Any]:
+    pairs = node.value if getattr(node, "id", "") == "mapping" else ()
+    return {key.value: value for key, value in pairs if key.id == "scalar"}
+
+
+def _items(node: Any) -> list[Any]:
+    return list(node.value) if getattr(node, "id", "") == "sequence" else []
+
+
+def _strings(listing: Listing, nodes: list[Any]) -> Iterator[Evidence]:
+    for node in nodes:
+        if getattr(node, "id", "") == "scalar" and node.value.strip():
+            yield Evidence(listing.path, node.start_mark.line + 1, node.value.strip())

@@ -1,0 +1,118 @@
+"""The parts that are not packages (a GPU, a driver, a toolkit) as facts, and which of them the records lack."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gpuwhy.knowledge import cuda as toolkits
+from gpuwhy.knowledge.eras import series_dates
+from gpuwhy.knowledge.gpus import capability_of
+from gpuwhy.model.errors import InputError
+from gpuwhy.model.facts import Evidence, Fact, Kind, Origin
+from gpuwhy.model.report import Unchecked
+from gpuwhy.model.version import compare, cuda_release, cudnn_release, parse, short
+
+_SYSTEMS = {
+    "linux": r"linux|wsl|ubuntu|debian|centos|rhel|red ?hat|rocky|alma|fedora|arch|(open)?suse",
+    "windows": r"win",
+    "macos": r"mac|osx|darwin",
+}
+_NUMBER = re.compile(r"(?:[a-z+]+[ -]?)?(\d{1,6}(?:\.\d{1,6}){0,3})(?:\.x)?", re.ASCII)
+_EXAMPLES = {"driver": "535.104.05", "cuda": "12.4", "cudnn": "8.9.7", "gcc": "13", "python-version": "3.11"}
+
+
+class Parts(NamedTuple):
+    """Empty where not given."""
+
+    os: str = "linux"
+    gpus: tuple[str, ...] = ()
+    driver: str = ""
+    cuda: str = ""
+    cudnn: str = ""
+    gcc: str = ""
+    python: str = ""
+
+    def facts(self) -> list[Fact]:
+        facts = [_given(Kind.OS, "os", self.os)]
+        for index, name in enumerate(self.gpus):
+            details = {"capability": capability_of(name) or ""}
+            facts.append(_given(Kind.GPU, "gpu", name, str(index))._replace(details=details))
+        versions = (
+            _given(Kind.DRIVER, "driver", self.driver),
+            _given(Kind.CUDA, "cuda", self.cuda),
+            _given(Kind.CUDNN, "cudnn", self.cudnn),
+            _given(Kind.COMPILER, "gcc", self.gcc, "gcc"),
+            _given(Kind.PYTHON, "python-version", self.python),
+        )
+        return [*facts, *(fact for fact in versions if fact.value)]
+
+    def unknown(self) -> list[Unchecked]:
+        """The parts that the records don't cover."""
+        unknown = [
+            Unchecked(f"the GPU {name!r}", "The name is unknown or fits several chips. Give its capability: --gpu 8.6")
+            for name in self.gpus
+            if not toolkits.capability_record(capability_of(name) or "")
+        ]
+        if self.cuda and all(compare(self.cuda, known) for known in toolkits.toolkits()):
+            why = 'No such toolkit is recorded. nvidia-smi\'s "CUDA Version" describes the driver: see nvcc --version.'
+            unknown.append(Unchecked(f"CUDA {self.cuda}", why))
+        elif self.cuda and self.gcc and not toolkits.newest_compiler(self.cuda, "gcc"):
+            unknown.append(
+                Unchecked(f"gcc {self.gcc}", f"The records lack the compilers that CUDA {self.cuda} accepts.")
+            )
+        if self.python and parse(self.python)[:2] > parse(list(series_dates("python"))[-1]):
+            unknown.append(Unchecked(f"Python {self.python}", "It is newer than the records."))
+        return unknown
+
+
+def read_parts(
+    os: str | None,
+    gpus: Sequence[str],
+    driver: str | None,
+    cuda: str | None,
+    cudnn: str | None,
+    gcc: str | None,
+    python: str | None,
+) -> Parts:
+    """Parts as people type them: `R535`, `cu118`, `8902`, `Ubuntu 22.04`."""
+    system = next((name for name, words in _SYSTEMS.items() if re.match(words, (os or "linux").strip().lower())), "")
+    if not system:
+        raise InputError(f"--os {os} is not a system that has records. Give linux, windows or macos.")
+    parts = Parts(
+        system,
+        tuple(name.strip() for name in gpus),
+        _driver(_number("driver", driver)),
+        cuda_release(_number("cuda", cuda)),
+        cudnn_release(_number("cudnn", cudnn)),
+        _number("gcc", gcc),
+        re.sub(r"^([23])(\d\d?)$", r"\1.\2", _number("python-version", python)),
+    )
+    if parts.driver and parse(parts.driver) < (100,):
+        raise InputError(
+            f'--driver {driver} looks like a CUDA version. Give nvidia-smi\'s "Driver Version": 535.104.05.'
+        )
+    return parts
+
+
+def _number(flag: str, text: str | None) -> str:
+    if text is None:
+        return ""
+    found = _NUMBER.fullmatch(text.strip().lower())
+    if not found:
+        raise InputError(f"--{flag} {text!r} is not a version. Write it like {_EXAMPLES[flag]}.")
+    return found[1]
+
+
+def _driver(version: str) -> str:
+    """Windows' device manager shows 537.13 as 31.0.15.3713."""
+    numbers = parse(version)
+    if len(numbers) == 4 and numbers[0] < 100:
+        digits = f"{numbers[2] % 10}{numbers[3]:04}"
+        return f"{short(digits[:3], 1)}.{digits[3:]}"
+    return version
+
+
+def _given(kind: Kind, flag: str, value: str, subject: str = "") -> Fact:
+    return Fact(kind, subject, value, origin=Origin.GIVEN, evidence=Evidence("given", None, f"--{flag} {value}"))
