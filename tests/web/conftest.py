@@ -1,0 +1,59 @@
+"""One built page, served from a sub-path on loopback, and one browser."""
+
+import shutil
+import threading
+from contextlib import contextmanager
+
+import pytest
+
+from web.build import build
+from web.serve import server
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# Optimising 10 MB of WebAssembly in the background costs more than these short runs gain from it.
+UNOPTIMISED = "--js-flags=--liftoff --no-wasm-tier-up --no-wasm-dynamic-tiering"
+
+
+@contextmanager
+def serving(folder):
+    with server(folder, 0) as running:
+        threading.Thread(target=running.serve_forever, args=(0.05,), daemon=True).start()
+        yield f"http://127.0.0.1:{running.server_port}/"
+        running.shutdown()
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    if not shutil.which("npm"):
+        pytest.skip("npm, which fetches Pyodide, is not on PATH")
+    folder = tmp_path_factory.mktemp("site") / "tools/gpuwhy"
+    build(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def address(built):
+    with serving(built.parent.parent) as origin:
+        yield f"{origin}tools/gpuwhy/"
+
+
+@pytest.fixture
+def other_origin(tmp_path):
+    (tmp_path / "index.html").write_text("here")
+    with serving(tmp_path) as origin:
+        yield origin
+
+
+@pytest.fixture(scope="module")  # Playwright keeps an event loop running, which other modules' tests must not meet.
+def context():
+    from playwright.sync_api import sync_playwright
+
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not path:
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=[*QUIET, UNOPTIMISED])
+        context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+        context.set_default_timeout(120_000)
+        yield context
+        browser.close()

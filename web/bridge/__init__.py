@@ -1,0 +1,1 @@
+"""The Python side of the page. It runs in the worker, beside the package."""

@@ -1,0 +1,110 @@
+// The diagnosis pane. It lays out a report; the verdicts and their wording are the package's.
+
+import { element } from "./dom.js";
+
+const MOST_QUOTES = 4;
+
+export function showReport(pane, report, words, revealer) {
+  const quote = (role) => (line) => quotation(line, role, words.oneSource, revealer(line.source, line.line));
+  const cards = [
+    report.verdict === "none" && noFault(report, words, quote),
+    report.verdict === "undetermined" && openFailure(report, words, quote),
+    ...report.findings.map((item, index) => finding(item, words.fixLabels[index], words, quote)),
+    report.verdict === "diagnosed" && report.candidates.length > 0 && openFailure(report, words, quote),
+    closing(report, words, quote),
+  ];
+  pane.replaceChildren(...cards.filter(Boolean));
+}
+
+function card(tone, sign, title, ...content) {
+  const headline = element("h2", element("span.sign", { ariaHidden: "true" }, sign), element("span", title));
+  return element(`article.card.${tone}`, headline, content);
+}
+
+// Nothing, if there are no items. Past `most` of them, the rest are folded away.
+function part(title, items, most = Infinity) {
+  const rest = items.slice(most);
+  const folded = rest.length > 0 && element("details", element("summary", `${rest.length} more`), rest);
+  return items.length > 0 && element("section", element("h3", title), items.slice(0, most), folded);
+}
+
+function causeLink(cause) {
+  // In a new tab, so that the diagnosis is not lost.
+  return element("a.name", { href: `causes/${encodeURIComponent(cause)}.html`, target: "_blank" }, cause);
+}
+
+function quotation(line, role, oneSource, reveal) {
+  const place = line.line === null ? line.source : oneSource ? `line ${line.line}` : `${line.source}:${line.line}`;
+  return element(
+    `div.quote.${role}`,
+    reveal ? element("button.place", { onclick: reveal, title: "Show in the log" }, place) : element("span.place", place),
+    line.times > 1 && element("span.times", `×${line.times.toLocaleString("en")}`),
+    element("samp", line.text),
+    role === "harmless" && element("p", line.why),
+  );
+}
+
+function command(text) {
+  const button = element("button", "Copy");
+  button.dataset.copy = "";
+  return element("div.command", element("code", text), button);
+}
+
+function finding(item, fixLabels, words, quote) {
+  const [tone, sign] = item.severity === "fatal" ? ["bad", "✗"] : ["warn", "!"];
+  const fixes = item.fixes.map((one, index) => fix(one, fixLabels[index]));
+  return card(
+    tone,
+    sign,
+    item.summary,
+    element("p", `${item.detail} ${words.severities[item.severity]} `, causeLink(item.cause)),
+    part("Evidence", item.evidence.map(quote("cause")), MOST_QUOTES),
+    part("Led to", item.symptoms.map(quote("symptom")), MOST_QUOTES),
+    fixes.map((one, index) => part(index ? "Or" : "Fix", [one])),
+  );
+}
+
+function fix({ summary, commands, verify }, labels) {
+  return element(
+    "div.fix",
+    element("p", summary, " ", element("small", `(${labels})`)),
+    commands.length > 0 && command(commands.join("\n")),
+    verify && [element("p", element("small", "Then confirm:")), command(verify)],
+  );
+}
+
+function openFailure(report, words, quote) {
+  const candidates = report.candidates.map(({ cause, why, check }) =>
+    element("div.candidate", element("p", causeLink(cause), " ", why), check && command(check)),
+  );
+  return card(
+    "warn",
+    "?",
+    report.verdict === "undetermined" ? words.undetermined : "Another failure fits several causes",
+    part("Evidence", report.symptoms.map(quote("symptom")), MOST_QUOTES),
+    part("Likeliest first, each with its check", candidates),
+  );
+}
+
+function noFault(report, words, quote) {
+  return card(
+    "good",
+    "✓",
+    words.noFault,
+    part("First error", report.first_failure ? [quote("error")(report.first_failure)] : []),
+    part("Then", report.symptoms.map(quote("symptom")), MOST_QUOTES),
+  );
+}
+
+function closing(report, words, quote) {
+  const paragraphs = (...texts) => texts.filter(Boolean).map((text) => element("p", text));
+  const parts = [
+    ...paragraphs(...report.notes),
+    part("Began on", paragraphs(words.writer)),
+    part("Ruled out", report.ruled_out.map(({ cause, why }) => element("p", causeLink(cause), " ", why))),
+    part("Harmless", report.harmless.map(quote("harmless")), MOST_QUOTES),
+    part("Not checked", paragraphs(...report.unchecked.map(({ what, why }) => `${what}: ${why}`)), MOST_QUOTES),
+    part("Setup", paragraphs(words.setup)),
+  ].filter(Boolean);
+  return parts.length > 0 && element("div.card.closing", parts);
+}
