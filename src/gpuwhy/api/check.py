@@ -20,6 +20,7 @@ def check(
     *,
     binary: Path | None = None,
     pid: int | None = None,
+    snapshot: Path | None = None,
     root: Path | None = None,
     image_config: Path | None = None,
     environ: Mapping[str, str] | None = None,
@@ -27,14 +28,24 @@ def check(
     driver: str | None = None,
     no_gpu: bool = False,
 ) -> Report:
-    """Diagnose a Python environment (by default the active one), a native program or a running process.
+    """Diagnose a Python environment (by default the active one), a native program, a process or a snapshot.
 
     `root` is an unpacked image to look inside, and `image_config` its JSON configuration. `environ` replaces this
     process's variables. `gpu` and `driver` describe another machine; `no_gpu` leaves the host out.
     """
     paths = optional_path(python), optional_path(binary)
     image = optional_path(root), optional_path(image_config)
-    return judge(inspect(Target(*paths, pid, *image, environ, gpu, driver, no_gpu)))
+    target = Target(*paths, pid, *image, environ, gpu, driver, no_gpu, snapshot=optional_path(snapshot))
+    return judge(machine_for(target))
+
+
+def machine_for(target: Target) -> Machine:
+    """The target as it is now or, if it is a snapshot, as it was."""
+    if target.snapshot is None:
+        return inspect(target)
+    from gpuwhy.workflows.snapshot.take import replay
+
+    return replay(target)
 
 
 def judge(machine: Machine) -> Report:

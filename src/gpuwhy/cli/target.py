@@ -14,6 +14,7 @@ def add_target(parser: argparse.ArgumentParser, host: bool = True) -> None:
     one.add_argument("--python", metavar="PATH", help="an interpreter, or an environment's folder")
     one.add_argument("--binary", metavar="PATH", help="a native program or library")
     one.add_argument("--pid", metavar="N", type=int, help="a running process, with what it has loaded")
+    one.add_argument("--snapshot", metavar="FILE", help="what `gpuwhy snapshot` saved, here or on another machine")
     group.add_argument("--root", metavar="DIR", help="look inside an unpacked image")
     group.add_argument(
         "--image-config", metavar="FILE", help="that image's configuration (docker inspect), for its ENV"
@@ -28,12 +29,12 @@ def add_target(parser: argparse.ArgumentParser, host: bool = True) -> None:
 def target_of(args: argparse.Namespace) -> Target:
     return Target(
         args.python, args.binary, args.pid, args.root, args.image_config, None, args.gpu, args.driver, args.no_gpu
-    )
+    )._replace(snapshot=args.snapshot)
 
 
 def machine_of(args: argparse.Namespace, library: str | None = None) -> Machine:
     """The machine that the flags name. Every command gets its machine here; `which` names its library."""
+    from gpuwhy.api.check import machine_for
     from gpuwhy.api.which import inspect_for
-    from gpuwhy.machine.inspect import inspect
 
-    return inspect(target_of(args)) if library is None else inspect_for(library, target_of(args))
+    return machine_for(target_of(args)) if library is None else inspect_for(library, target_of(args))

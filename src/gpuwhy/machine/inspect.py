@@ -104,16 +104,16 @@ def _system(setting: Setting, target: Target, ask_driver: bool) -> Host:
         processor = binary.processor or processor
     described = Host(system, processor, places=tuple(host.places(disk, setting.environ)))
     if target.gpu is not None or target.driver is not None:
-        if target.no_gpu:
-            raise InputError("--no-gpu leaves out the GPU and the driver. Give it, or --gpu and --driver, not both.")
-        return _given(described, target)
+        return with_given_gpu(described, target)
     # Another root's or another system's driver is not the one that we could ask.
     return described._replace(
         mode="skipped" if target.no_gpu or not ask_driver or disk.root or system != ours else "here"
     )
 
 
-def _given(described: Host, target: Target) -> Host:
+def with_given_gpu(described: Host, target: Target) -> Host:
+    if target.no_gpu:
+        raise InputError("--no-gpu leaves out the GPU and the driver. Give it, or --gpu and --driver, not both.")
     if target.driver is not None and not re.fullmatch(r"[Rr]?\d{3}(?:\.\d{1,3}){0,2}", target.driver):
         raise InputError(
             f"{target.driver!r} is not a driver version. Give one such as 535.104.05, as nvidia-smi shows."

@@ -120,7 +120,7 @@ class Recorder:
                 for path, real in self._links.items()
                 if path != real and (real or split(path)[1] not in hwcaps)
             },
-            self._folders,
+            {folder: dict(sorted(entries.items())) for folder, entries in self._folders.items()},
             binaries,
             {name: tuple(paths) for name, paths in self._cache.items() if name in self.asked},
             frozenset(self.asked),

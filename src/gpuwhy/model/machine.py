@@ -21,6 +21,7 @@ class Target(NamedTuple):
     driver: str | None = None
     no_gpu: bool = False
     libraries: tuple[str, ...] = ()  # further file names to record in the view
+    snapshot: str | None = None  # a file that stands for the whole target: see `api.check.machine_for`
 
 
 class Gpu(NamedTuple):

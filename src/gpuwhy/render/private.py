@@ -5,17 +5,18 @@ from __future__ import annotations
 import ipaddress
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 
 class Private(NamedTuple):
-    kind: str  # user, host, address, email, uuid, serial or secret
+    kind: str  # user, host, address, email, uuid, serial or secret; `hidden` if its owner says so
     text: str
+    after: str = ""  # what comes before a secret, which tells a short one from a word
 
 
-_SECRET_WORD = r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|(?<![a-z])(?:key|pass|pwd|auth|sig)|apikey)"
+_SECRET_WORD = r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|(?<=[_?&-])(?:key|pass|pwd|auth|sig)|apikey)"
 SECRET_NAME = re.compile(rf"{_SECRET_WORD}(?![a-z])|cookie|signature", re.IGNORECASE)
 _NAME = r"[^\W_][\w.-]{0,62}(?<![.-])"
 _HOST = r"[A-Za-z][A-Za-z0-9_.-]{0,120}(?<![.-])"
@@ -85,7 +86,10 @@ _PUBLIC_SITE = re.compile(
     r"|googleapis\.com|ubuntu\.com|kernel\.org)$"
 )
 _SOURCE_FILE = re.compile(r"\.(?:py|c|cc|cpp|cu|cuh|h|hpp|so|dll|go|rs|log|out|txt)$")
-_NO_SECRET = re.compile(r"[$%<*{\[]|(?:none|null|true|false|redacted\d*|\d{1,5})\W*$", re.IGNORECASE)
+_NO_SECRET = re.compile(
+    r"\$\{?[A-Z_]+\}?$|<.*>$|\*+$|[{\[]|/[a-z]+/|~/|(?i:none|null|true|false|redacted\d*|\d{1,3})\W*$"
+)
+_IN_A_PATH = re.compile(r"[/\\][\w.=-]*\Z")
 
 _QUAD = re.compile(r"(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\d)")
 _IPV6 = re.compile(r"(?<![\w:])[0-9a-fA-F]{0,4}(?::[0-9a-fA-F]{0,4}){2,7}(?![\w:])")
@@ -95,26 +99,34 @@ _BEFORE_ADDRESS = re.compile(
     re.IGNORECASE,
 )
 _AFTER_ADDRESS = re.compile(r"\]?:\d{2,5}\b|<\d{1,5}>|['\"]?, \d{4,5}\)")
-_BEFORE_VERSION = re.compile(
-    r"(?:[=<>~!]=|\.so\.|\bv)$|(?<![a-z])(?:version|(?:lib)?(?:cu[a-z]{2,9}|nv[a-z]{2,9}|npp|nccl|tensorrt|trt))"
-    r"(?![a-z]).{0,40}$",
-    re.IGNORECASE,
-)
-_LAST_MAJOR = 15  # No library of the GPU stack with a version in four parts has gone past it.
+_BEFORE_VERSION = re.compile(r"(?:[=<>~!]=|\.so\.|\bv|version\W{1,3})$", re.IGNORECASE)
+_LIBRARY = re.compile(r"cu(?:dnn|blas|fft|rand|solver|sparse|tensor)|nv(?:infer|jpeg)|npp|tensorrt|trt", re.IGNORECASE)
+_LARGEST_VERSION = (15, 30)  # No library of the GPU stack with a version in four parts has gone past either.
 
 
 def find_private(text: str) -> Iterator[Private]:
     for kind, pattern in _FINDERS:
         for found in pattern.finditer(text):
-            if is_private(item := Private(kind, found[found.lastindex or 0])):
+            item = _secret(found) if kind == "secret" else Private(kind, found[found.lastindex or 0])
+            if is_private(item):
                 yield item
     for found in _IPV6.finditer(text):
         if len(found[0]) > 7 and re.search(r"\d", found[0]) and _is_address(found[0]):
             yield Private("address", found[0])
 
 
+def _secret(found: re.Match[str]) -> Private:
+    start, end = found.span(found.lastindex or 0)
+    text, before = found.string[start:end], found.string[max(0, start - 200) : start]
+    if _IN_A_PATH.search(before) and "://" not in before.split()[-1]:
+        text = re.split(r"[/\\:]", text)[0]  # The rest of the path is no secret, and is needed.
+    return Private("secret", text, found.string[found.start() : start])
+
+
 def is_private(item: Private) -> bool:
-    kind, text = item
+    kind, text = item.kind, item.text
+    if not text or kind == "hidden":
+        return bool(text.strip())
     if kind == "secret":
         return not _NO_SECRET.match(text)
     if kind == "uuid":
@@ -131,13 +143,15 @@ def find_addresses(text: str) -> Iterator[Private]:
         before = text[max(0, found.start() - 60) : found.start()].rpartition("\n")[2]
         if _BEFORE_ADDRESS.search(before) or _AFTER_ADDRESS.match(text, found.end()):
             use = "address"
+        elif _BEFORE_VERSION.search(before):
+            use = "version"
         else:
-            use = "version" if _BEFORE_VERSION.search(before) else "unclear"
+            use = "near a library" if _LIBRARY.search(before) else "unclear"
         uses.setdefault(found[0], set()).add(use)
     for quad, seen in uses.items():
-        first = int(quad.partition(".")[0])
-        likely = first > _LAST_MAJOR or (first == 10 and "version" not in seen)
-        if _is_address(quad) and (likely or "address" in seen):
+        major, minor = map(int, quad.split(".")[:2])
+        likely = major > _LARGEST_VERSION[0] or minor > _LARGEST_VERSION[1] or (major == 10 and seen == {"unclear"})
+        if _is_address(quad) and ("address" in seen or (likely and "version" not in seen)):
             yield Private("address", quad)
 
 
@@ -149,9 +163,14 @@ def _is_address(text: str) -> bool:
     return not (address.is_loopback or address.is_unspecified)
 
 
-def own_identity() -> list[Private]:
+def own_identity(environ: Mapping[str, str] | None = None) -> list[Private]:
     """Who and where this process is, and the secrets among its variables: private wherever they turn up."""
-    environ = os.environ
+    if environ is not None:
+        return [*_identity(environ), *_identity(os.environ)]
+    return _identity(os.environ)
+
+
+def _identity(environ: Mapping[str, str]) -> list[Private]:
     users = [environ.get(name, "") for name in ("USER", "LOGNAME", "USERNAME", "SUDO_USER")]
     users += [re.split(r"[/\\]", environ.get(name, "").rstrip("/\\"))[-1] for name in ("HOME", "USERPROFILE")]
     hosts = [environ.get(name, "") for name in ("HOSTNAME", "COMPUTERNAME", "SLURMD_NODENAME", "SLURM_SUBMIT_HOST")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -9,7 +10,7 @@ from collections.abc import Iterable
 from gpuwhy.render.private import Private, find_addresses, find_private, is_private
 
 _STAND_INS = {"secret": "REDACTED{}", "uuid": "{:08d}-0000-0000-0000-000000000000"}
-_CASELESS = ("user", "host", "email")
+_CASELESS = ("user", "host", "email", "hidden")
 _SHORT = 4  # A name shorter than this is too like a word to be replaced in running text.
 _HOME = re.compile(r"(?<![\w./-])(?:/home|/Users|[A-Za-z]:\\Users)[/\\](user\d+)(?!\w)", re.IGNORECASE)
 
@@ -36,8 +37,14 @@ class Redactor:
     def text(self, text: str) -> str:
         return self._pattern.sub(self._replace, text)
 
+    def names(self) -> set[str]:
+        """The users, hosts and hidden words that are replaced, in lower case."""
+        return {key for key, stand_in in self._stand_ins.items() if stand_in.startswith(_CASELESS)}
+
     def command(self, command: str) -> str:
         """As `text`, but the first user's home and name become variables, so that its owner can still run it."""
+        if (home := os.environ.get("HOME", "").rstrip("/")) and self.text(home) != home:
+            command = re.sub(rf"(?<![\w./-]){re.escape(home)}(?![\w.-])", _variable, command)
         command = self.text(command)
         if re.search(r"[A-Za-z]:\\", command):
             powershell = "$env:" in command or command.startswith("& ")
@@ -48,8 +55,12 @@ class Redactor:
         return re.sub(r"(?:(?<![\w./-])/(?:home|Users)/|(?<=/))user1(?![A-Za-z0-9])", _variable, command)
 
     def _learn(self, item: Private) -> None:
-        kind, text = item
+        kind, text = item.kind, item.text
         key = text.lower() if kind in _CASELESS else text
+        if kind == "secret" and key in self._patterns:  # A short one is replaced in each setting that shows it.
+            if (pattern := _pattern(item, False)) not in self._patterns[key]:
+                self._patterns[key] += f"|{pattern}"
+            return
         if key in self._stand_ins or text.lower() not in self._lowered:
             if kind == "host" and key not in self._stand_ins:
                 self._learn_short_name(key, None)
@@ -84,10 +95,12 @@ class Redactor:
 
 
 def _pattern(item: Private, only_as_home: bool) -> str:
-    kind, text = item
+    kind, text = item.kind, item.text
     word = re.escape(text)
     if kind == "secret":
-        return word if len(text) >= 2 * _SHORT else rf"(?:(?<=[=:\"'])|(?<=[:=dnty] )){word}(?![\w.-])"
+        return word if len(text) >= 2 * _SHORT else f"(?<={re.escape(item.after)}){word}"
+    if kind == "hidden" and not only_as_home:
+        return f"(?i:{word})"
     if kind not in _CASELESS:
         return rf"(?<!\d)(?<!\d\.)(?<!\.so\.)(?<!==){word}(?!\.?\d)"
     if only_as_home:

@@ -1,0 +1,36 @@
+"""Save an environment in one text that is safe to share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from gpuwhy.api.check import Path, optional_path
+from gpuwhy.model.machine import Target
+from gpuwhy.workflows.snapshot.post import to_markdown
+from gpuwhy.workflows.snapshot.store import to_json
+from gpuwhy.workflows.snapshot.take import take
+
+
+def snapshot(
+    python: Path | None = None,
+    *,
+    binary: Path | None = None,
+    pid: int | None = None,
+    root: Path | None = None,
+    image_config: Path | None = None,
+    environ: Mapping[str, str] | None = None,
+    gpu: str | None = None,
+    driver: str | None = None,
+    no_gpu: bool = False,
+    hide: Iterable[str] = (),
+    markdown: bool = False,
+) -> str:
+    """The text of a redacted snapshot of a target, which is named as for `check`: JSON, or Markdown for an issue.
+
+    `hide` are further words to replace. Saved to a file, either form opens with `check(snapshot=FILE)`.
+    """
+    paths = optional_path(python), optional_path(binary)
+    image = optional_path(root), optional_path(image_config)
+    words = [hide] if isinstance(hide, str) else hide
+    machine = take(Target(*paths, pid, *image, environ, gpu, driver, no_gpu), words)
+    return to_markdown(machine) if markdown else to_json(machine)

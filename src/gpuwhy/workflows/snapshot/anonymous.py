@@ -1,0 +1,73 @@
+"""Takes out of a machine whatever says whose it is, and keeps its answers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from gpuwhy.api.check import judge
+from gpuwhy.knowledge.store import table
+from gpuwhy.model.machine import Machine
+from gpuwhy.render.private import SECRET_NAME, Private
+from gpuwhy.render.redact import Redactor
+from gpuwhy.workflows.snapshot.strings import rewrite, strings
+
+_SWITCH = re.compile(r"\d{0,3}|true|false|on|off|yes|no", re.IGNORECASE)
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
+
+
+def anonymous(machine: Machine, known: Sequence[Private]) -> Machine:
+    """`known` is private too, beside what the machine's own text gives away."""
+    machine = _with_whole_uuids(machine._replace(variables=_allowed(machine)))
+    known = [*known, *(Private("uuid", gpu.uuid) for gpu in machine.host.gpus)]
+    # A field's name goes before its text, to tell TensorRT 10.3.0.26 from an address.
+    texts = [f"{field} {text}" for field, text in strings(machine)]
+    texts += [f"{name}={value}" for name, value in machine.variables.items()]
+    redactor = Redactor(texts, known)
+    redacted, outline = _redact(machine, redactor), _outline(machine)
+    if _outline(redacted) == outline:
+        return redacted
+    # Somebody is named like a part of the GPU stack. Such a name can be replaced only where it names a home folder.
+    everyone = redactor.names()
+    alike = [
+        name
+        for name in everyone
+        if _outline(_redact(machine, Redactor(texts, known, keep=everyone - {name}))) != outline
+    ]
+    return _redact(machine, Redactor(texts, known, keep=alike))
+
+
+def _allowed(machine: Machine) -> dict[str, str]:
+    lists = table("snapshot")
+    listed = {name for key in ("paths", "devices", "settings", "circumstances") for name in lists[key]}
+    return {
+        name: value
+        for name, value in machine.variables.items()
+        if name in listed
+        or (_SWITCH.fullmatch(value) and not SECRET_NAME.search(name) and not name.startswith(("TF_VAR_", "SLURM_")))
+    }
+
+
+def _with_whole_uuids(machine: Machine) -> Machine:
+    """CUDA takes any beginning of a UUID, and a beginning would not fit the UUID's stand-in."""
+    if _VISIBLE not in machine.variables:
+        return machine
+
+    def whole(entry: re.Match[str]) -> str:
+        return next((gpu.uuid for gpu in machine.host.gpus if gpu.uuid.startswith(entry[0])), entry[0])
+
+    return machine.with_variable(_VISIBLE, re.sub(r"(?<![\w-])GPU-[\w-]*", whole, machine.variables[_VISIBLE]))
+
+
+def _redact(machine: Machine, redactor: Redactor) -> Machine:
+    return rewrite(machine, lambda _, text: redactor.text(text))
+
+
+def _outline(machine: Machine) -> object:
+    """A machine's answer, less its words."""
+    try:
+        report = judge(machine)
+    except LookupError:  # A name that the rules look up was replaced.
+        return None
+    findings = [(finding.cause, finding.subject, finding.severity) for finding in report.findings]
+    return report.verdict, findings, len(report.unchecked), len(report.notes), list(report.facts)
