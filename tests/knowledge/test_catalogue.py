@@ -14,7 +14,19 @@ from gpuwhy.logs.scan import Line
 from gpuwhy.logs.text import Text
 from gpuwhy.model.facts import Kind
 
-FIELDS = {"anchor", "pattern", "unless", "common", "general", "stated", "source", "match", "no_match", "details", "facts"}
+FIELDS = {
+    "anchor",
+    "pattern",
+    "unless",
+    "common",
+    "general",
+    "stated",
+    "source",
+    "match",
+    "no_match",
+    "details",
+    "facts",
+}
 MEANINGS = {"event", "says", "harmless", "status", "starts_run"}
 HINTS = {
     "gpu-age",

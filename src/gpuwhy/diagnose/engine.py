@@ -19,7 +19,10 @@ _MOST_HARMLESS = 20
 
 def diagnose(facts: Sequence[Fact]) -> Report:
     judge = Judge(facts)
-    readings, harmless = _read_events(facts, judge)
+    return conclude(facts, judge, *read_events(facts, judge))
+
+
+def conclude(facts: Sequence[Fact], judge: Judge, readings: list[Reading], harmless: tuple[Harmless, ...]) -> Report:
     followers = {id(r): origin for r in readings if (origin := order.origin_of(r, readings))}
     failures = [r for r in readings if not order.is_foreign(r) and id(r) not in followers]
     drafts, still_open = resolve(failures, judge)
@@ -34,7 +37,8 @@ def diagnose(facts: Sequence[Fact]) -> Report:
     serious = [draft for draft in drafts if draft.severity != "optional"]
     still_open = [reading for reading in still_open if reading.event.severity != "optional"]
     verdict: Verdict = "diagnosed" if serious else "undetermined" if still_open else "none"
-    scope = serious[0].scope if serious else (still_open or [first])[0].fact.scope if first or still_open else Scope()  # type: ignore[union-attr]
+    scopes = [*(draft.scope for draft in serious), *(r.fact.scope for r in (*still_open, first) if r), Scope()]
+    scope = scopes[0]
     distributed = bool(judge.at(scope).setup.at("distributed"))
     unexplained = [*still_open, *(reading for reading in loose if reading is not first)]
     return Report(
@@ -50,7 +54,7 @@ def diagnose(facts: Sequence[Fact]) -> Report:
     )
 
 
-def _read_events(facts: Sequence[Fact], judge: Judge) -> tuple[list[Reading], tuple[Harmless, ...]]:
+def read_events(facts: Sequence[Fact], judge: Judge) -> tuple[list[Reading], tuple[Harmless, ...]]:
     """The events that count, in order of time, and the lines that don't."""
     events = [fact for fact in facts if fact.kind is Kind.EVENT and event(fact.subject).role != "clue"]
     every = order.in_time_order([interpret(fact, judge.at(fact.scope).setup) for fact in events])

@@ -107,7 +107,8 @@ def _arch_rejected(reading: Reading, setup: Setup) -> Reading:
         detail = f"The last toolkit for it is {record.last}." if record and record.last else ""
         return reading.meaning("gpu-too-old", f"{toolkit} has dropped {gpus[0]}", detail, gpus[0].fact, nvcc)
     if not gpus and (dropped or setup.gpus):
-        says = f"The build asks for architecture {asked}, which {toolkit.replace('This', 'this')} {'has dropped' if dropped else 'lacks'}"
+        fate = "has dropped" if dropped else "lacks"
+        says = f"{toolkit} {fate} architecture {asked}, which the build asks for"
         return reading.meaning("build-arch-flags", says, "Only the build's list of architectures is at fault.", nvcc)
     detail = f"That needs CUDA {record.first} or later." if record else ""
     if gpus:
@@ -125,9 +126,7 @@ def _no_wheel(reading: Reading, setup: Setup) -> Reading:
     package, version = canonical(reading.fact.get("package")), reading.fact.get("version")
     python = setup.one(Kind.PYTHON)
     release = find_release(package, version.partition("+")[0]) if version else None
-    if python and release and release.python:
-        if satisfies(python.value, release.python):
-            return Reading.of(reading.fact, "program-error")
+    if python and release and not satisfies(python.value, release.python):
         says = f"{package} {version} has no build for Python {short(python.value)}"
         return reading.meaning("python-unsupported", says, f"It needs Python {release.python}.", python)
     if "+" in version and not any(fact.get("variants") for fact in setup.all(Kind.EVENT, "no-wheel")):

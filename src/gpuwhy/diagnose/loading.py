@@ -9,7 +9,7 @@ from gpuwhy.diagnose.reading import Reading
 from gpuwhy.diagnose.setup import Setup, best
 from gpuwhy.knowledge.libraries import LibraryFile, base_name, identify, libraries
 from gpuwhy.knowledge.store import table
-from gpuwhy.model.facts import Fact, Kind, Origin
+from gpuwhy.model.facts import Kind, Origin
 from gpuwhy.model.version import compare, short
 
 _SYSTEM_VERSIONS = {"GLIBC": "glibc", "GLIBCXX": "libstdc++", "CXXABI": "libstdc++", "GCC": "libgcc", "GOMP": "libomp"}

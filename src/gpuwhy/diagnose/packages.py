@@ -51,10 +51,10 @@ def _pins(setup: Setup) -> Iterator[Outcome]:
             and not _meets(needed.value, pin.value)
             and not (pin.origin < Origin.MEASURED and "+cpu" in needed.value)
         ):
-            asker = setup.package(pin.subject)
+            asker = f"{pin.subject} {known.value}" if (known := setup.package(pin.subject)) else pin.subject
             yield Conflict(
                 "package-mismatch",
-                f"{pin.subject} {asker.value if asker else ''} needs {needed.subject}{pin.value}, and {needed.value} is installed",
+                f"{asker} needs {needed.subject}{pin.value}, and {needed.value} is installed",
                 facts=(pin, needed),
                 data={"package": pin.subject, "needs": needed.subject, "clauses": pin.value},
                 alone=pin.origin >= Origin.MEASURED,

@@ -53,10 +53,13 @@ def _hits(name: str, message: Message, found: re.Match[str]) -> Iterator[Hit]:
     values = {key: _normal(key, value) for key, value in found.groupdict().items() if value is not None}
     details = {key: fill(value, values) for key, value in message.get("details", {}).items()} | values
     origin = Origin.STATED if message.get("stated") else Origin.PRINTED
+    general = "general" in message
     if "harmless" in message:
         yield Hit(start, end, Kind.HARMLESS, value=message["harmless"])
     elif "status" in message:
-        yield Hit(start, end, Kind.EVENT, "status-number", details={"api": message["status"], **details})
+        yield Hit(
+            start, end, Kind.EVENT, "status-number", details={"api": message["status"], **details}, general=general
+        )
     elif "event" in message or "says" in message:
         yield Hit(
             start,
@@ -65,7 +68,7 @@ def _hits(name: str, message: Message, found: re.Match[str]) -> Iterator[Hit]:
             message.get("event", name),
             details=details,
             origin=origin,
-            general="general" in message,
+            general=general,
         )
     if message.get("starts_run"):
         yield Hit(start, start, Kind.PLACE, RUN_START)

@@ -25,7 +25,8 @@ _GPU_ERROR = re.compile(
     re.IGNORECASE,
 )
 _COMPLAINT = re.compile(
-    r"(?i:error|exception|fatal|warning|critical)\]? ?[:!\]]|\b(?:ERROR|FATAL|FAILED_\w+:|INTERNAL:|WARN(?:ING)?|Error|Failed|failed:)|(?:^|\s)[EF]\d* |^Cannot |^Unable "
+    r"(?i:error|exception|fatal|warning|critical)\]? ?[:!\]]|(?:^|\s)[EF]\d* |^Cannot |^Unable "
+    r"|\b(?:ERROR|FATAL|FAILED_\w+:|INTERNAL:|WARN(?:ING)?|Error|Failed|failed:)"
 )
 _NETWORK = re.compile(r"BrokenPipe|ConnectionReset|DistNetwork|DistStore|Rendezvous|EOFError|Socket Timeout")
 _MASKED = ("Exception ignored", "Original exception was")
@@ -61,9 +62,10 @@ def _exception(text: Text, index: int) -> re.Match[str] | None:
 def is_error_line(text: Text, index: int) -> bool:
     """Whether a program is complaining on a line, rather than a person writing or a traceback quoting code."""
     body = text.bodies[index]
-    return bool(_COMPLAINT.search(body, 0, 400)) and not (
-        body.startswith(("raise ", "assert ", "print(", "except ")) and index + 1 < len(text.bodies)
-    )  # Where a paste ends at the `raise`, that is all there is.
+    if body.startswith(("raise ", "assert ", "print(", "except ")):
+        # Where a paste ends at the `raise`, that is all there is.
+        return body.startswith("raise ") and not any("Error" in later for later in text.bodies[index + 1 : index + 4])
+    return bool(_COMPLAINT.search(body, 0, 400))
 
 
 def in_traceback(text: Text, index: int) -> bool:

@@ -26,7 +26,7 @@ _NAME = (
 _VERSION = re.compile(r"(?<![\d.])\d+(?:\.\d+)*(?:\.?(?:post|dev|rc|a)\d+)?(?: ?\+ ?(?:cu\d+|cpu|cuda[\w.]+))?", re.I)
 _PUNCTUATION = re.compile(r"\([^()\d]*\)|[\W_]+|[^\x00-\u024f]+")
 _GPU = re.compile(
-    r"(?<![A-Za-z0-9_.=/-])(?:(?i:(?:nvidia[ -]?)?(?:geforce|rtx|gtx|tesla|quadro|titan|jetson|grid|nvidia)"
+    r"(?<![A-Za-z0-9_.=/-])(?:(?i:(?:nvidia[ -]?)?(?:geforce|rtx|gtx|gt|tesla|quadro|titan|jetson|grid|nvidia)"
     r"(?:[ -]?(?:rtx|gtx|gt|pro|titan|agx))*[ -]?(?:[a-z]{0,2}\d{1,4}|x \(pascal\)|xp?\b|v\b|nano|orin|xavier|thor)"
     r"(?:[ -]?(?:ti|super|ada|mx?|[sgcd])(?![a-z]))*|\d{3,4} ?(?:ti|mx)\b)"
     r"|(?P<bare>(?:[2-5]0[6-9]0|G?[AHBVP][1-8]00|A[4-6]000|A[134]0G?|[KPM][48]0|L40S?|L[24]0?|T4|H20|GB10)))"
@@ -37,7 +37,8 @@ _BANNER = re.compile(r"nvidia-smi|driver version", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!?;] |[。，；]|, but ")
 _PLAUSIBLE = {Kind.CUDA: (6, 14), Kind.CUDNN: (2, 12), Kind.PYTHON: (2, 3), Kind.COMPILER: (4, 20), Kind.GLIBC: (2, 2)}
 _KINDS = {"cuda": Kind.CUDA, "nvcc": Kind.CUDA, "cudnn": Kind.CUDNN, "python": Kind.PYTHON, "glibc": Kind.GLIBC}
-_LONGEST_LINE = 4000
+_LONGEST_LINE = 8000
+_LONGEST_MESSAGE = 300
 
 
 def find_stated(text: Text, explained: Container[int]) -> Iterator[Hit]:
@@ -47,13 +48,14 @@ def find_stated(text: Text, explained: Container[int]) -> Iterator[Hit]:
     )
     for index, body in enumerate(text.bodies):
         start = text.starts[index]
-        printed = bool(_PROGRAM_LINE.search(body, 0, 400))
         line = body[:_LONGEST_LINE]
         if "/" in line or "\\" in line:
             line = _ADDRESS.sub(lambda address: "\0" * len(address[0]), line)
-        yield from _gpus(line, start, printed or index in explained and len(body) > 200)
-        if printed:
+        written = _without_program_text(line)
+        yield from _gpus(line, written, start)
+        if not written.strip("\0"):
             continue
+        line = written
         yield from _systems(line.lower(), start)
         if index not in explained and (".so" in body or ".dll" in body):
             yield from _files(body[:_LONGEST_LINE], start)
@@ -61,6 +63,16 @@ def find_stated(text: Text, explained: Container[int]) -> Iterator[Hit]:
         for name in names.finditer(line):
             if not _hedged(line[: name.start()]):
                 yield from _versions(name, line, following, start)
+
+
+def _without_program_text(line: str) -> str:
+    """Blank what a program printed. A web page can run that together with what a person wrote before and after."""
+    marks = [mark.start() for mark in _PROGRAM_LINE.finditer(line)]
+    if not marks:
+        return line
+    first = marks[0] if marks[0] > 60 else 0
+    last = min(len(line), marks[-1] + _LONGEST_MESSAGE)
+    return line[:first] + "\0" * (last - first) + line[last:]
 
 
 def _hedged(before: str) -> bool:
@@ -88,9 +100,13 @@ def _files(line: str, start: int) -> Iterator[Hit]:
             )
 
 
-def _gpus(line: str, start: int, printed: bool) -> Iterator[Hit]:
+def _gpus(line: str, written: str, start: int) -> Iterator[Hit]:
     for found in _GPU.finditer(line):
-        if not (printed and found["bare"]) and known_name(found[0]) and not _hedged(line[: found.start()]):
+        if (
+            not (found["bare"] and written[found.start()] == "\0")
+            and known_name(found[0])
+            and not _hedged(line[: found.start()])
+        ):
             yield Hit(start + found.start(), start + found.end(), Kind.GPU, value=found[0], origin=Origin.STATED)
 
 

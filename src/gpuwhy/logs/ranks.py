@@ -12,7 +12,8 @@ _RANK = re.compile(
 )
 _LABEL = re.compile(r"\s*(\d{1,4}): ")  # srun --label
 _HOST = re.compile(
-    r"([a-z][\w.-]*):\d+:\d+ \[\d+\] |^(?!python)(?:slurmstepd-)?([a-z][a-z\d-]{0,30}\d|(?:\d+\.){3}\d+): |\d\d:\d\d:\d\d\S* (\S+) kernel:| ON (\S+) CANCELLED"
+    r"([a-z][\w.-]*):\d+:\d+ \[\d+\] |^(?!python)(?:slurmstepd-)?([a-z][a-z\d-]{0,30}\d|(?:\d+\.){3}\d+): "
+    r"|\d\d:\d\d:\d\d\S* (\S+) kernel:| ON (\S+) CANCELLED"
     r"|srun: error: ([\w.-]+): |pid=\d+, ip=([\d.]+)|^\[pod/([\w.-]+)/|hostname=([\w.-]+)| on node ([\w.-]+)"
 )
 _GPU = re.compile(

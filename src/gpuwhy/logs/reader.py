@@ -11,6 +11,7 @@ from gpuwhy.knowledge.libraries import base_name, identify
 from gpuwhy.logs import ranks
 from gpuwhy.logs.catalogue import RUN_START
 from gpuwhy.logs.hits import anchors, find_hits, is_failure
+from gpuwhy.logs.job import MOST_PER_SUBJECT, identity, join_logs
 from gpuwhy.logs.paths import framework_of
 from gpuwhy.logs.recovery import made_progress, recovered
 from gpuwhy.logs.scan import Passage, Scan, scans
@@ -23,13 +24,11 @@ _PROMPT = re.compile(r"(?:\([\w.-]+\) )?(?:\S{1,60}@[^\n$#]{1,120}[$#] |\$ |(?:P
 _WARNING = re.compile(r"(?:^|[\s\[*])[WI](?:\d{3,4})? |\w*Warning\b|WARNING|\[W\b|\b[Ww]arning:")
 _RECOVERED = "The process carried on after it."
 _OF_ONE_RUN = (Kind.EVENT, Kind.LIBRARY_LOADED, Kind.HARMLESS)  # All else stays true from one run to the next.
-_VARYING = ("time", "by", "gpu", "asked", "free", "total")
-_MOST_PER_SUBJECT = 200
 _MOST_RANKS = 1 << 17
 
 
 def read_logs(sources: Iterable[Source]) -> list[Fact]:
-    return [fact for scan in scans(sources, anchors()) for fact in _Reader(scan.source.name).read(scan)]
+    return join_logs(_Reader(scan.source.name).read(scan) for scan in scans(sources, anchors()))
 
 
 class _Reader:
@@ -100,7 +99,7 @@ class _Reader:
             details.setdefault("severity", "degraded")
         if framework := framework_of(before):
             details["by"] = framework
-        catchable = record.recoverable or "retried" in details or not record.causes and role == "error"
+        catchable = record.recoverable or "retried" in details or (not record.causes and role == "error")
         if catchable and recovered(text, index, limit):
             self._add(text, Hit(hit.start, hit.end, Kind.HARMLESS, value=_RECOVERED), index, writer)
             return
@@ -120,17 +119,15 @@ class _Reader:
         run = self.run if of_one_run and hit.origin is not Origin.STATED else None
         rank = self.file_writer.rank if writer.rank is None else writer.rank
         scope = Scope(self.name, run, writer.host or self.file_writer.host, rank, self.speaker)
-        lasting = tuple(item for item in hit.details.items() if item[0] not in _VARYING)
-        excerpt = text.excerpt(hit.start, hit.end)
-        own_words = excerpt if hit.subject in ("program-error", "unrecognised") else ""
-        key = (hit.kind, hit.subject, hit.value, lasting, hit.origin, run, self.speaker, own_words)
         number = text.lines[index].number
+        evidence = Evidence(self.name, number, text.excerpt(hit.start, hit.end))
+        fact = Fact(hit.kind, hit.subject, hit.value, hit.details, hit.origin, scope, evidence)
+        key = identity(fact)
         if key not in self.facts:
-            if self.per_subject[hit.kind, hit.subject] >= _MOST_PER_SUBJECT:
+            if self.per_subject[hit.kind, hit.subject] >= MOST_PER_SUBJECT:
                 return
             self.per_subject[hit.kind, hit.subject] += 1
-            evidence = Evidence(self.name, number, excerpt)
-            self.facts[key] = Fact(hit.kind, hit.subject, hit.value, hit.details, hit.origin, scope, evidence)
+            self.facts[key] = fact
         if hit.kind in (Kind.EVENT, Kind.HARMLESS):
             keys = self.keys_of_line.setdefault(number, set())
             self.times[key] += key not in keys  # A line that says the same thing twice counts once.

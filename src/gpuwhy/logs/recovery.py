@@ -9,7 +9,8 @@ from gpuwhy.logs.text import Text
 
 _CARRIES_ON = re.compile(
     r"\bretrying\b|will retry|skipping (?:this |the )?(?:batch|step)|attempting to recover|trying (?:again|to reduce)"
-    r"|(?<!try )(?<!consider )(?:reducing|halving|decreasing|lowering) (?:the )?batch|failed, trying batch|\brecovered\b",
+    r"|(?<!try )(?<!consider )(?:reducing|halving|decreasing|lowering) (?:the )?batch"
+    r"|failed, trying batch|\brecovered\b",
     re.IGNORECASE,
 )
 _PROGRESS = re.compile(r"\b(?:epoch|step|iter(?:ation)?|loss)\b\W{1,4}\d|\d%\||it/s|/step\b", re.IGNORECASE)

@@ -13,12 +13,21 @@ from gpuwhy.model.facts import NO_DETAILS, Kind, Origin
 
 # What launchers and loggers put before each line of a process's output.
 _RELAY_PREFIX = re.compile(
-    r"(?:\[(?:rank|default|trainer)[\d|]+\]: ?|\[\d+,\d+\]<std\w+>:|\(\w[^()]{0,60}pid=\d+[^()]{0,60}\) |\[pod/\S+\] |[a-z][\w.-]{2,60}[-_]\w+ \| "
-    r"|\d{1,4}: (?=\S)|[a-z][a-z\d-]{0,30}\d: |(?:\d+\.){3}\d+: |ERROR \d\d-\d\d [\d:]{8} \S+\] |E (?=\w+(?:Error|Exception))|#\d+ [\d.]+ )+"
+    r"(?:\d{4}-\d\d-\d\dT[\d:.]{8,20}Z "
+    r"|\[(?:rank|default|trainer)[\d|]+\]: ?|\[\d+,\d+\]<std\w+>:|\(\w[^()]{0,60}pid=\d+[^()]{0,60}\) "
+    r"|\[pod/\S+\] |[a-z][\w.-]{2,60}[-_]\w+ \| "
+    r"|\d{1,4}: (?=\S)|[a-z][a-z\d-]{0,30}\d: |(?:\d+\.){3}\d+: "
+    r"|ERROR \d\d-\d\d [\d:]{8} \S+\] |E (?=\w+(?:Error|Exception))|#\d+ [\d.]+ )+"
 )
 _LOGGER_PREFIX = re.compile(r"[^\]]{0,200}\.(?:cc|cpp|h|py):\d+\] ")
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 _EXCERPT = 200
+_WRAP = "\v"  # a space to `\s`, but no end of line to `$` or `[^\n]`
+_WIDTHS = range(58, 161)
+_OWN_LINE = re.compile(
+    r'[\[|+*#`$>=-]|\d\d\d\d[-/]|\d\d:\d\d|File "|Traceback|[\w.]*(?:Error|Exception|Warning|Interrupt)\b|[IWEF]\d* '
+    r"|(?i:error|warning|fatal|info)\b|Killed|Terminated|Aborted|Segmentation|NVRM"
+)
 
 
 class Hit(NamedTuple):
@@ -34,6 +43,18 @@ class Hit(NamedTuple):
     general: bool = False  # from a turn of phrase rather than a known message
 
 
+def _join(bodies: Sequence[str], lengths: Sequence[int]) -> str:
+    """Join lines, marking the breaks that wrapping at a word seems to have made."""
+    width = max(lengths, default=0)
+    if width not in _WIDTHS:
+        return "\n".join(bodies)
+    parts = list(bodies[:1])
+    for length, body in zip(lengths, bodies[1:], strict=False):
+        wrapped = length + 1 + len(body.partition(" ")[0]) > width * 0.85 and not _OWN_LINE.match(body)
+        parts += (_WRAP if wrapped else "\n", body)
+    return "".join(parts)
+
+
 class Text:
     """Lines without their relay prefixes and with runs of spaces closed up, joined by line breaks."""
 
@@ -47,11 +68,11 @@ class Text:
             if body:
                 self.lines.append(line)
                 self.bodies.append(body)
-        self.string = "\n".join(self.bodies)
+        self.string = _join(self.bodies, [len(line.text.rstrip()) for line in self.lines])
         lower = self.string.lower()
         if len(lower) != len(self.string):  # A few letters grow when lowered, which would shift every offset.
             lower = self.string.translate(_ASCII_LOWER)
-        self.lower = lower.replace("\n", " ")
+        self.lower = lower.replace("\n", " ").replace(_WRAP, " ")
         self.starts = [0, *accumulate(len(body) + 1 for body in self.bodies)]
 
     def index_at(self, offset: int) -> int:
@@ -87,4 +108,4 @@ class Text:
             elif last - first > _EXCERPT:
                 limit = min(max(end, first + _EXCERPT), first + 2 * _EXCERPT)
                 last, closing = limit, " …" * (limit < last)
-        return opening + self.string[first:last].replace("\n", " ") + closing
+        return opening + " ".join(self.string[first:last].split()) + closing

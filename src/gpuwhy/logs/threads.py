@@ -9,7 +9,8 @@ from gpuwhy.logs.text import Text
 _WHO = r"@?(?P<who>[A-Za-z][\w-]{0,38})"
 _WHEN = r"(?:on \w+ \d|\d+ \w+ ago|an? \w+ ago|last \w+|yesterday|this |now)"
 _HEADER = re.compile(
-    rf"(?:#+ |\*\*|Open |Closed )?{_WHO}(?:\*\*)?(?:\s(?:commented|opened|replied)\s{_WHEN}| (?:wrote|said|commented):$| · \w+ · )"
+    rf"(?:#+ |\*\*|Open |Closed )?{_WHO}(?:\*\*)?"
+    rf"(?:\s(?:commented|opened|replied)\s{_WHEN}| (?:wrote|said|commented):$| · \w+ · )"
     r"|\[(?P<bracketed>[a-z][a-z_-]{1,30}\d{0,4})\]$",
     re.MULTILINE,
 )

@@ -74,7 +74,7 @@ class Scope(NamedTuple):
 
     def agrees(self, other: Scope) -> bool:
         """Whether state known here may be joined with state known there. Ranks share their host's setup."""
-        pairs = [(self.host, other.host)]
+        pairs: list[tuple[object, object]] = [(self.host, other.host)]
         if self.source == other.source:
             pairs += [(self.run, other.run), (self.speaker, other.speaker)]
         return all(a is None or b is None or a == b for a, b in pairs)

@@ -71,8 +71,8 @@ def _open_failures(page: _Page, report: Report) -> None:
 
 def _closing(page: _Page, report: Report) -> None:
     page.gap()
-    for note in report.notes:
-        page.paragraph(note, "  ")
+    for text in report.notes:
+        page.paragraph(text, "  ")
     page.gap()
     failure = report.first_failure
     if failure and report.verdict != "none" and (failure.rank is not None or failure.host):

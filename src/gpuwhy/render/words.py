@@ -51,4 +51,5 @@ def facts(report: Report) -> str:
 
 def one_source(report: Report) -> bool:
     lines = [line for finding in report.findings for line in (*finding.evidence, *finding.symptoms)]
-    return len({line.source for line in (*lines, *report.symptoms, *report.harmless) if line.line}) < 2
+    sources = {line.source for line in (*lines, *report.symptoms) if line.line}
+    return len(sources | {note.source for note in report.harmless}) < 2

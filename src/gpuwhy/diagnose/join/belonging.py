@@ -1,0 +1,124 @@
+"""Whether a log comes from a machine, and which of that machine's builds it is about."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from gpuwhy.diagnose.setup import Setup, strongest
+from gpuwhy.knowledge.frameworks import framework_of
+from gpuwhy.knowledge.gpus import capability_of
+from gpuwhy.knowledge.packages import family_of
+from gpuwhy.model.facts import Fact, Kind, Origin, package_name
+from gpuwhy.model.machine import Build, Host, Machine
+from gpuwhy.model.version import compare, short
+
+_SYSTEMS = {"linux": "Linux", "windows": "Windows", "macos": "macOS"}
+# A home folder, also as redaction or a person abbreviates it.
+_HOME = re.compile(r"^(?:(?:[a-z]:)?/(?:home|users)/[^/]+|/root|~|\$home|<home>|%userprofile%)(?=/|$)")
+
+
+def differences(log: Sequence[Fact], machine: Machine, redacted: bool = False) -> list[str]:
+    """How the log's environment plainly differs from the machine. In a `redacted` one, home folders have no name."""
+    setup = Setup(log)
+    if setup.os and setup.os != machine.host.os:
+        return [f"the log is from {_SYSTEMS[setup.os]}, not {_SYSTEMS.get(machine.host.os, machine.host.os)}"]
+    found = [*_python(setup, machine, redacted), *_packages(setup, machine)]
+    return [*found, *_host(setup, machine.host)] if machine.host.mode == "here" else found
+
+
+def _told(setup: Setup, kind: Kind, subject: str | None = None) -> list[Fact]:
+    """A log may hold several runs or people, so it differs only if none of these fits."""
+    return strongest(fact for fact in setup.all(kind, subject) if fact.value and fact.origin > Origin.INFERRED)
+
+
+def _python(setup: Setup, machine: Machine, redacted: bool) -> Iterator[str]:
+    program = machine.program
+    prefixes = [fact.get("prefix") for fact in setup.all(Kind.ENVIRONMENT) if fact.get("prefix")]
+    ours = [_folder(path, redacted) for path in (program.prefix, *program.sites) if path]
+    if prefixes and not any(_holds(_folder(prefix, redacted), path) for prefix in prefixes for path in ours):
+        yield f"the log's Python is in {prefixes[0]}, not {program.prefix or program.path or 'here'}"
+    versions = _told(setup, Kind.PYTHON)
+    if program.python and versions and all(compare(fact.value, program.python) for fact in versions):
+        yield f"the log has Python {versions[0].value}, not {program.python}"
+
+
+def _folder(path: str, redacted: bool) -> str:
+    path = path.replace("\\", "/").lower().rstrip("/")
+    return _HOME.sub("~", path) if redacted or path.startswith("~") else path
+
+
+def _holds(prefix: str, path: str) -> bool:
+    """Whether a prefix from a log, of which only the end may be given, can be a path or the start of it."""
+    if re.match(r"/|[a-z]:/", prefix):
+        return path == prefix or path.startswith((f"{prefix}/lib", f"{prefix}/site-packages", f"{prefix}/local/lib"))
+    return f"/{re.sub(r'^(?:[~.…]+(?:/|$))+', '', prefix)}/".replace("//", "/") in f"{path}/"
+
+
+def _packages(setup: Setup, machine: Machine) -> Iterator[str]:
+    if not machine.program.python:
+        return
+    installed = {package.name: package.version for package in reversed(machine.packages)}
+    running = sorted(name for name in setup.frameworks if framework_of(name))
+    if running and not {*map(framework_of, installed), *(build.framework for build in machine.builds)} & {*running}:
+        yield f"the log shows {running[0]}, which is not installed"
+    for name in dict.fromkeys(fact.subject for fact in setup.all(Kind.PACKAGE)):
+        family, told = framework_of(name), _told(setup, Kind.PACKAGE, name)
+        # People and logs say "tensorflow" for any of its distributions.
+        ours = [version for each, version in installed.items() if family and framework_of(each) == family]
+        if told and ours and not any(_same_release(fact.value, version) for fact in told for version in ours):
+            yield f"the log has {name} {told[0].value}, not {installed.get(name, ours[0])}"
+
+
+def _same_release(one: str, other: str) -> bool:
+    variants = {version.partition("+")[2] for version in (one, other)} - {""}
+    return len(variants) < 2 and not compare(short(one, 3), short(other, 3))
+
+
+def _host(setup: Setup, host: Host) -> Iterator[str]:
+    driver = host.driver
+    ours = [version for version in (driver.kernel, driver.library) if version]
+    told = _told(setup, Kind.DRIVER)
+    if told and ours and all(compare(fact.value, version) for fact in told for version in ours):
+        yield f"the log has driver {told[0].value}, not {ours[0]}"
+    elif told and not ours and driver.state == "absent":
+        yield f"the log has driver {told[0].value}, and none is installed"
+    gpus = [(fact, fact.get("capability") or capability_of(fact.value)) for fact in _told(setup, Kind.GPU)]
+    gpus = [(fact, capability) for fact, capability in gpus if capability]
+    if gpus and host.gpus and not {capability for _, capability in gpus} & {gpu.capability for gpu in host.gpus}:
+        yield f"the log's GPU is {gpus[0][0].value}, not {host.gpus[0].name}"
+    elif not host.gpus and host.cards == () and not ours and (gpus or setup.all(Kind.EVENT, "gpu-working")):
+        yield "the log shows a GPU, and there is none"
+    elif "login-node" in host.places and not host.gpus and setup.at("cluster") and not setup.at("login-node"):
+        yield "the log is a cluster job's, and this is a login node"
+
+
+def narrowed(machine: Machine, log: Sequence[Fact], used: Collection[str] = ()) -> Machine:
+    """The machine with only the builds that the log can be about. `used` are packages known to have been loaded."""
+    if not machine.program.python:
+        return machine
+    events = [fact for fact in log if fact.kind is Kind.EVENT]
+    named = {package_name(fact.get("package")) for fact in events} | {*used}
+    named |= {fact.subject for fact in log if fact.kind is Kind.BUILD}
+    text = " ".join(" ".join((fact.evidence.text, *fact.details.values())) for fact in events if fact.evidence)
+    words = {package_name(word) for word in re.findall(r"\w+", text)}
+    shown = [build for build in machine.builds if build.package in named or _module(build) in words]
+    families = Setup(log).frameworks | {framework_of(name) for name in named}
+    families = {*families, *(build.framework or build.after for build in shown)} - {""}
+    return machine._replace(
+        builds=tuple(
+            build
+            for build in machine.builds
+            if build in shown or (build.framework and (build.framework in families or not families))
+        )
+    )
+
+
+def _module(build: Build) -> str:
+    return build.framework or build.package
+
+
+def concerns(machine: Machine, package: str) -> bool:
+    """Whether a package is part of one of a narrowed machine's builds, or a companion that its framework imports."""
+    name = package_name(package.partition(" ")[0])
+    return any(name == build.package or family_of(name) == build.framework for build in machine.builds)

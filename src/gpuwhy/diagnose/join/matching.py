@@ -1,0 +1,106 @@
+"""Decides which of a machine's faults, if any, is behind each failure in a log."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gpuwhy.diagnose.order import is_foreign, same_run
+from gpuwhy.diagnose.reading import Reading
+from gpuwhy.knowledge.causes import causes, event
+from gpuwhy.knowledge.libraries import base_name, libraries
+from gpuwhy.model.facts import package_name
+from gpuwhy.model.report import Finding
+
+FAULT = "machine-fault"  # in a reading's data: the position of the fault that explains it
+_NO_GPU = "gpu-not-visible"
+# Faults that outlast any run, where a GPU's being full or held may have begun since.
+_PASSING = ("out-of-memory", "gpu-busy")
+
+
+def keeps_cuda_from_starting(fault: Finding) -> bool:
+    return fault.cause == _NO_GPU or causes()[fault.cause].host or fault.subject == "cuda"
+
+
+def settle(readings: Sequence[Reading], faults: Sequence[Finding], presumed: Sequence[Finding]) -> list[Reading]:
+    """The readings, each that a fault explains now proving that fault's cause.
+
+    `presumed` are the faults that may explain a vague failure, though nothing in it points to them.
+    """
+    settled = list(readings)
+    chosen: list[Finding] = []
+    for position, reading in sorted(enumerate(readings), key=lambda pair: len(pair[1].event.causes)):
+        if is_foreign(reading) or _explained_by_the_log(reading, settled):
+            continue
+        exact = len(reading.event.causes) == 1 or reading.event.subject
+        able = [fault for fault in (faults if exact else presumed) if _explains(fault, reading)]
+        if fault := min(able, key=lambda fault: _rank(fault, able, chosen), default=None):
+            chosen.append(fault)
+            proved = reading.meaning(fault.cause, reading.event.says, reading.event.detail)
+            data = {**proved.data, FAULT: str(faults.index(fault))}
+            settled[position] = proved.but(subject=fault.subject or "")._replace(data=data)
+    return settled
+
+
+def _rank(fault: Finding, able: Sequence[Finding], chosen: Sequence[Finding]) -> tuple[bool, ...]:
+    """One that already explains another line; then one that the program meets first, as it hides the others."""
+    hidden = any(fault.cause in causes()[other.cause].leads_to for other in able if other.cause not in _PASSING)
+    return fault not in chosen, fault.cause in _PASSING, hidden
+
+
+def _explained_by_the_log(reading: Reading, readings: Sequence[Reading]) -> bool:
+    """Whether a vague failure follows from one whose cause is known. The machine then has nothing to add to it."""
+    vague = reading.event
+    if len(vague.causes) == 1:
+        return False
+    for other in readings:
+        known = other.event
+        if len(known.causes) != 1 or known.role != "error" or not same_run(other.fact.scope, reading.fact.scope):
+            continue
+        library = libraries().get(known.subject)
+        if (library and library.optional) or vague.subject not in ("", known.subject):
+            continue
+        if known.causes[0] in vague.causes or (known.severity == "fatal" and not vague.likely):
+            return True
+    return False
+
+
+def _explains(fault: Finding, reading: Reading) -> bool:
+    seen = reading.event
+    if _same_file(fault, reading):
+        return True
+    if seen.subject == "cuda":  # The driver's library, which may be absent for reasons that name no file.
+        return keeps_cuda_from_starting(fault) and fault.cause in seen.causes
+    if fault.severity == "optional" or (seen.subject and fault.subject):
+        return seen.subject == fault.subject and fault.cause in seen.causes and not _other_file(fault, reading)
+    if fault.cause in seen.causes:
+        # An unknown error's candidates are a guess, so one that the machine happens to have proves little.
+        sure = reading.data["event"] != "unrecognised" or keeps_cuda_from_starting(fault)
+        return sure and _same_package(fault, reading)
+    # What only says that no GPU could be had also fits whatever leads to that.
+    if len(seen.causes) > 1 and _NO_GPU in seen.causes and _NO_GPU in causes()[fault.cause].leads_to:
+        return keeps_cuda_from_starting(fault) or "cpu-only-build" in seen.causes[:1]
+    return False
+
+
+def _files(fault: Finding) -> list[str]:
+    return fault._data.get("files", "").split()
+
+
+def _same_file(fault: Finding, reading: Reading) -> bool:
+    """The log can only guess why a file didn't load, or whose fault a missing symbol is. The machine knows."""
+    loading = any(cause.startswith("library-") for cause in event(reading.fact.subject).causes)
+    symbol = reading.data.get("symbol")
+    same_symbol = bool(symbol) and symbol == fault._data.get("symbol")
+    return loading and (base_name(reading.data.get("file", "")) in _files(fault) or same_symbol)
+
+
+def _other_file(fault: Finding, reading: Reading) -> bool:
+    return "file" in reading.data and bool(_files(fault))
+
+
+def _same_package(fault: Finding, reading: Reading) -> bool:
+    """Two packages can be mismatched at once, each a fault of its own."""
+    ours, theirs = (package_name(data.get("package", "").partition(" ")[0]) for data in (reading.data, fault._data))
+    if fault.cause != "package-mismatch" or len(reading.event.causes) > 1:
+        return True
+    return not ours or not theirs or ours.startswith(theirs) or theirs.startswith(ours)

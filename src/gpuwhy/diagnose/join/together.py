@@ -1,0 +1,112 @@
+"""One report from a log and the machine that it came from. The log says what failed; the machine says why."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from gpuwhy.diagnose.engine import conclude, diagnose, read_events
+from gpuwhy.diagnose.join.belonging import concerns
+from gpuwhy.diagnose.join.exclusions import JoinedJudge
+from gpuwhy.diagnose.join.matching import FAULT, keeps_cuda_from_starting, settle
+from gpuwhy.diagnose.reading import Reading
+from gpuwhy.knowledge.causes import event
+from gpuwhy.model.facts import Evidence, Fact, Kind
+from gpuwhy.model.machine import Machine
+from gpuwhy.model.report import Candidate, Finding, Report
+
+_MOST_LINES = 10
+
+
+def join(log: Sequence[Fact], machine: Machine, facts: Sequence[Fact]) -> Report:
+    """`machine` is narrowed to the log's builds, and `facts` are its facts."""
+    faults = [_as_met(fault, machine) for fault in diagnose(facts).findings if _bears_on(fault, machine)]
+    judge = JoinedJudge(log, facts, machine, faults)
+    readings, harmless = read_events(log, judge)
+    settled = settle(readings, faults, _presumed(faults, machine, log))
+    report = conclude([*log, *(fact for fact in facts if fact.kind is Kind.UNCHECKED)], judge, settled, harmless)
+    findings = tuple(_confirmed(finding, faults, settled) for finding in report.findings)
+    used = {reading.data[FAULT] for reading in settled if FAULT in reading.data}
+    others = [fault for at, fault in enumerate(faults) if str(at) not in used and fault.severity != "optional"]
+    candidates = _suspects_first(report.candidates, others)
+    listed = {candidate.cause for candidate in candidates}
+    notes = [_aside(fault) for fault in others if fault.cause not in listed]
+    notes += filter(None, (_not_now(finding, facts) for finding in findings))
+    return replace(report, findings=findings, candidates=candidates, notes=(*report.notes, *notes))
+
+
+def _bears_on(fault: Finding, machine: Machine) -> bool:
+    package = fault._data.get("package")
+    return not package or fault.cause != "package-mismatch" or concerns(machine, package)
+
+
+def _as_met(fault: Finding, machine: Machine) -> Finding:
+    """A program never gets as far as the missing card: what fails it is that there is no driver to load."""
+    if fault._data.get("event") != "no-nvidia-gpu" or machine.host.driver.state != "absent":
+        return fault
+    summary = "No NVIDIA driver is installed, and this machine has no NVIDIA GPU for one"
+    return replace(fault, cause="driver-missing", summary=summary, detail="Run the program on a machine that has one.")
+
+
+def _presumed(faults: Sequence[Finding], machine: Machine, log: Sequence[Fact]) -> list[Finding]:
+    """With several frameworks in question, one's fault is only a suspect. A GPU that worked was not out of reach."""
+    several = sum(bool(build.framework) for build in machine.builds) > 1
+    worked = any(fact.kind is Kind.EVENT and fact.subject == "gpu-working" for fact in log)
+    kept = []
+    for fault in faults:
+        of_a_build = fault._scope.run is not None or bool(fault._data.get("package"))
+        if not (several and of_a_build) and not (
+            worked and keeps_cuda_from_starting(fault) and fault.cause != "driver-too-old"
+        ):
+            kept.append(fault)
+    return kept
+
+
+def _confirmed(finding: Finding, faults: Sequence[Finding], readings: Sequence[Reading]) -> Finding:
+    """A finding that the machine shows too: in the machine's words, which name the file, with both's evidence."""
+    if FAULT not in finding._data:
+        return finding
+    fault = faults[int(finding._data[FAULT])]
+    vague = {each.fact.evidence for each in readings if _is_vague(each)}
+    lines = [line for line in finding.evidence if line.line]
+    own_words = fault.cause == "out-of-memory" and not vague.issuperset(lines)
+    return replace(
+        finding,
+        subject=fault.subject,
+        summary=finding.summary if own_words else fault.summary,
+        detail=f"{finding.detail} {fault._data.get('holders') and fault.detail or ''}".strip()
+        if own_words
+        else fault.detail,
+        evidence=_once([*[line for line in lines if line not in vague][:2], *fault.evidence, *fault.symptoms]),
+        symptoms=_once([*(line for line in lines if line in vague), *finding.symptoms]),
+        _scope=fault._scope,
+        _data={**finding._data, **fault._data},
+    )
+
+
+def _is_vague(reading: Reading) -> bool:
+    """Whether a line is only a symptom: it fits several causes, and names no file."""
+    return len(event(reading.data["event"]).causes) > 1 and not reading.data.keys() & {"file", "symbol", "capability"}
+
+
+def _once(lines: Iterable[Evidence]) -> tuple[Evidence, ...]:
+    return tuple(dict.fromkeys(lines))[:_MOST_LINES]
+
+
+def _suspects_first(candidates: Sequence[Candidate], faults: Sequence[Finding]) -> tuple[Candidate, ...]:
+    seen = {fault.cause: f"{fault.summary}. The log doesn't show that this is what failed." for fault in faults[::-1]}
+    reworded = [candidate._replace(why=seen.get(candidate.cause, candidate.why)) for candidate in candidates]
+    return tuple(sorted(reworded, key=lambda candidate: candidate.cause not in seen))
+
+
+def _aside(fault: Finding) -> str:
+    return f"Also on the machine, though the log doesn't show it ({fault.cause}): {fault.summary}."
+
+
+def _not_now(finding: Finding, facts: Sequence[Fact]) -> str:
+    """The log's library was not found, yet on the machine it is."""
+    file = finding._data.get("file")
+    path = next((fact.get("path") for fact in facts if fact.kind is Kind.LIBRARY_LOADED and fact.value == file), "")
+    if not path or FAULT in finding._data:
+        return ""
+    return f"On the machine {file} loads now, from {path}. The program ran with other variables, or before a repair."

@@ -1,0 +1,143 @@
+"""Many ranks and several runs: who failed first, and what merely followed."""
+
+import pytest
+
+import gpuwhy
+
+OOM = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB."
+FRAME = '  File "train.py", line 9, in step'
+PROGRESS = "\n".join(f"step {n} loss 0.{n}" for n in range(1, 6))
+BANNER = "Setting OMP_NUM_THREADS environment variable for each process to be 1"
+
+
+def timeout(rank):
+    return f"[rank{rank}]:[E626 06:24:44.9 ProcessGroupNCCL.cpp:616] Watchdog caught collective operation timeout: x"
+
+
+def exited(rank, code=1):
+    return f"E0626 06:25:00.0 api.py:833] failed (exitcode: {code}) local_rank: {rank} (pid: 7) of binary: python"
+
+
+def explain(*lines):
+    return gpuwhy.explain("\n".join(lines))
+
+
+def causes(report):
+    return [finding.cause for finding in report.findings]
+
+
+def test_timeouts_fold_under_the_rank_that_failed_though_the_launcher_blames_another():
+    report = explain(f"[rank2]: {OOM}", timeout(0), timeout(1), exited(0, -6))
+    assert causes(report) == ["out-of-memory"]
+    assert (report.first_failure.line, report.first_failure.rank) == (1, 2)
+    assert [(line.line, line.times) for line in report.findings[0].symptoms] == [(2, 2), (4, 1)]
+
+
+def test_the_cause_may_be_printed_after_its_timeouts():
+    report = explain(timeout(0), "[rank3]: RuntimeError: CUDA error: uncorrectable ECC error encountered")
+    assert causes(report) == ["gpu-hardware-fault"]
+    assert report.first_failure.rank == 3
+
+
+def test_a_timeout_with_no_earlier_failure_is_the_fault():
+    assert causes(explain(timeout(1), timeout(0), exited(0, -6))) == ["collective-timeout"]
+
+
+@pytest.mark.parametrize(
+    ("line", "why"),
+    [
+        ("[rank1]: KeyError: 'label'", "program's own"),
+        ("KeyboardInterrupt", "keyboard"),
+        ("slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-01-01T00:00:00 DUE TO TIME LIMIT ***", "time limit"),
+        (exited(1, -9), "killed"),
+    ],
+)
+def test_a_first_failure_outside_the_gpu_stack_is_shown_plainly(line, why):
+    report = explain(PROGRESS, line, timeout(0))
+    assert (report.verdict, report.first_failure.line) == ("none", 6)
+    assert why in report.first_failure.why
+
+
+def test_the_scheduler_says_afterwards_why_a_rank_was_killed():
+    report = explain(exited(2, -9), "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0.")
+    assert (report.first_failure.line, report.first_failure.rank) == (1, 2)
+    assert "main memory" in report.first_failure.why
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "[rank5]: ",
+        "[default5]:",
+        "5: ",
+        "[1,5]<stderr>:",
+        "(VllmWorker rank=5 pid=77) ",
+        "(Worker_TP5 pid=77) ",
+        "[rank1]: step 7 lo[rank5]: ",
+        " 40%|████      | 4/10 [00:01<00:02]\r[rank5]: ",
+    ],
+)
+def test_each_launcher_names_the_rank(prefix):
+    assert explain(prefix + OOM).first_failure.rank == 5
+
+
+def test_a_tensors_rank_is_no_process():
+    assert explain("ValueError: Shape must be rank 2 but is rank 1").first_failure.rank is None
+
+
+def test_an_exception_glued_to_a_progress_bar():
+    report = explain(FRAME, " 40%|████      | 4/10 [00:01<00:02]KeyError: 'label'")
+    assert report.first_failure.line == 2
+
+
+def test_the_host_comes_from_nccls_start_up_lines():
+    report = explain("gpu07:41:52 [1] NCCL INFO comm 0x1 rank 9 nranks 16 - Init COMPLETE", f"[rank9]: {OOM}")
+    assert report.first_failure.host == "gpu07"
+
+
+@pytest.mark.parametrize("after", ["Retrying with a batch of 8", PROGRESS])
+def test_an_error_that_was_recovered_from_is_no_fault(after):
+    report = explain(f"caught: {OOM}", after)
+    assert (report.verdict, report.first_failure) == ("none", None)
+    assert report.harmless[0].line == 1
+
+
+def test_other_ranks_progress_is_no_recovery_from_a_traceback():
+    assert causes(explain(FRAME, OOM, PROGRESS)) == ["out-of-memory"]
+
+
+def test_recovering_once_does_not_hide_failing_later():
+    report = explain(f"caught: {OOM}", "Retrying with a batch of 8", PROGRESS, FRAME, OOM)
+    assert report.first_failure.line == 9
+
+
+@pytest.mark.parametrize("between", [BANNER, PROGRESS, "ada@box:~$ torchrun train.py"])
+def test_each_appended_run_has_its_own_fault(between):
+    report = explain(FRAME, OOM, exited(0), between, timeout(1))
+    assert causes(report) == ["out-of-memory", "collective-timeout"]
+
+
+def test_a_folder_of_ranks_with_a_kernel_log(tmp_path):
+    for rank in range(40):
+        (tmp_path / f"rank{rank}.log").write_text(timeout(rank))
+    (tmp_path / "rank17.log").write_text(
+        "2025-06-26 06:14:41 step\nRuntimeError: CUDA error: unspecified launch failure"
+    )
+    (tmp_path / "dmesg.txt").write_text("Jun 26 06:14:40 node03 kernel: NVRM: Xid (PCI:0000:3b:00): 79, pid=1")
+    report = gpuwhy.explain_files(tmp_path)
+    assert causes(report) == ["gpu-hardware-fault"]
+    assert (report.first_failure.host, report.first_failure.gpu) == ("node03", "0000:3b:00")
+    assert sorted(line.times for line in report.findings[0].symptoms) == [1, 39]
+
+
+def test_between_files_the_clock_decides(tmp_path):
+    (tmp_path / "rank0.log").write_text(f"2025-06-26 06:20:00 step\n{OOM}")
+    (tmp_path / "rank1.log").write_text(f"2025-06-26 06:10:00 step\n{OOM}")
+    assert gpuwhy.explain_files(tmp_path).first_failure.rank == 1
+
+
+def test_a_fault_deep_in_a_large_log():
+    filler = "step 1 loss 0.5 on cuda:0\n" * 30_000
+    report = gpuwhy.explain(f"{filler}{FRAME}\n[rank6]: {OOM}\n{filler}{timeout(0)}")
+    assert causes(report) == ["out-of-memory"]
+    assert (report.first_failure.line, report.first_failure.rank) == (30_002, 6)
