@@ -59,7 +59,7 @@ def test_message(name):
     assert record["match"]
     assert len(record.keys() & MEANINGS) == 1 or "facts" in record
     assert record.get("event", EVENTS[0]) in EVENTS
-    own = [anchor for anchor, names in by_anchor().items() if name in names]
+    own = [anchor for anchor, names in by_anchor("general" in record).items() if name in names]
     assert all(anchor == anchor.lower() for anchor in own)
     for example in record["match"]:
         assert matches(record, example), example

@@ -24,12 +24,13 @@ def messages() -> dict[str, Message]:
 
 
 @cache
-def by_anchor() -> dict[str, list[str]]:
-    """The names of the messages that each anchor calls for."""
+def by_anchor(general: bool) -> dict[str, list[str]]:
+    """The names of the known messages, or of the general turns of phrase, that each anchor calls for."""
     index: dict[str, list[str]] = {}
     for name, message in messages().items():
-        for anchor in [message["anchor"]] if isinstance(message["anchor"], str) else message["anchor"]:
-            index.setdefault(anchor, []).append(name)
+        if message.get("general", False) == general:
+            for anchor in [message["anchor"]] if isinstance(message["anchor"], str) else message["anchor"]:
+                index.setdefault(anchor, []).append(name)
     return index
 
 

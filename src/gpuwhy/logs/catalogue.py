@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from gpuwhy.knowledge.cuda import arch_capability
 from gpuwhy.knowledge.messages import Message, by_anchor, compiled, messages
@@ -18,15 +18,26 @@ _BEFORE, _AFTER = 500, 1200  # how far from its anchor a message may reach
 
 def anchors() -> set[str]:
     """The anchors that are rare enough to look for in all of a large log."""
-    return {anchor for anchor, names in by_anchor().items() if not all(messages()[n].get("common") for n in names)}
+    index = by_anchor(general=False)
+    return {anchor for anchor, names in index.items() if not all(messages()[name].get("common") for name in names)}
 
 
 def find_messages(text: Text) -> Iterator[Hit]:
+    return _find(text, by_anchor(general=False), None)
+
+
+def find_phrases(text: Text, lines: Collection[int]) -> Iterator[Hit]:
+    """The general turns of phrase that start on these lines (by index)."""
+    if lines:
+        yield from (hit for hit in _find(text, by_anchor(general=True), lines) if text.index_at(hit.start) in lines)
+
+
+def _find(text: Text, index: Mapping[str, list[str]], lines: Collection[int] | None) -> Iterator[Hit]:
     places: dict[str, list[int]] = {}
-    for anchor, names in by_anchor().items():
+    for anchor, names in index.items():
         if anchor in text.lower:
-            offsets = list(text.find(anchor))
-            for name in names:
+            offsets = [at for at in text.find(anchor) if lines is None or text.index_at(at) in lines]
+            for name in names if offsets else ():
                 places.setdefault(name, []).extend(offsets)
     for name, offsets in places.items():
         message = messages()[name]
@@ -53,23 +64,12 @@ def _hits(name: str, message: Message, found: re.Match[str]) -> Iterator[Hit]:
     values = {key: _normal(key, value) for key, value in found.groupdict().items() if value is not None}
     details = {key: fill(value, values) for key, value in message.get("details", {}).items()} | values
     origin = Origin.STATED if message.get("stated") else Origin.PRINTED
-    general = "general" in message
     if "harmless" in message:
         yield Hit(start, end, Kind.HARMLESS, value=message["harmless"])
     elif "status" in message:
-        yield Hit(
-            start, end, Kind.EVENT, "status-number", details={"api": message["status"], **details}, general=general
-        )
+        yield Hit(start, end, Kind.EVENT, "status-number", details={"api": message["status"], **details})
     elif "event" in message or "says" in message:
-        yield Hit(
-            start,
-            end,
-            Kind.EVENT,
-            message.get("event", name),
-            details=details,
-            origin=origin,
-            general=general,
-        )
+        yield Hit(start, end, Kind.EVENT, message.get("event", name), details=details, origin=origin)
     if message.get("starts_run"):
         yield Hit(start, start, Kind.PLACE, RUN_START)
     for fact in message.get("facts", ()):

@@ -59,7 +59,11 @@ def _exception(text: Text, index: int) -> re.Match[str] | None:
     return found if found[0] != "Error" and in_traceback(text, index) else None
 
 
-def is_error_line(text: Text, index: int) -> bool:
+def error_lines(text: Text) -> set[int]:
+    return {index for index in range(len(text.bodies)) if _is_error_line(text, index)}
+
+
+def _is_error_line(text: Text, index: int) -> bool:
     """Whether a program is complaining on a line, rather than a person writing or a traceback quoting code."""
     body = text.bodies[index]
     if body.startswith(("raise ", "assert ", "print(", "except ")):

@@ -25,14 +25,12 @@ def is_failure(hit: Hit) -> bool:
 def find_hits(text: Text, with_prose: bool) -> list[Hit]:
     """All that a text says, in its order."""
     found = [*catalogue.find_messages(text), *statuses.find_statuses(text)]
-    phrases = [hit for hit in found if hit.general and errors.is_error_line(text, text.index_at(hit.start))]
-    found = [hit for hit in found if not hit.general]
     hits = [hit for hit in found if hit.kind is not Kind.HARMLESS and not is_failure(hit)]
     hits += _outermost(text, [hit for hit in found if hit.kind is Kind.HARMLESS or is_failure(hit)])
     explained = _lines(text, (hit for hit in hits if hit.kind is Kind.HARMLESS or is_failure(hit)))
     # A phrase may sharpen a message that only says that something failed, but not one that says what.
     settled = _lines(text, (hit for hit in hits if hit.kind is Kind.HARMLESS or (is_failure(hit) and not _vague(hit))))
-    phrases = _outermost(text, [hit for hit in phrases if text.index_at(hit.start) not in settled])
+    phrases = _outermost(text, list(catalogue.find_phrases(text, errors.error_lines(text) - settled)))
     hits += phrases
     explained |= _lines(text, phrases)
     hits = [hit for hit in hits if hit.origin is not Origin.STATED or text.index_at(hit.start) not in explained]

@@ -40,7 +40,6 @@ class Hit(NamedTuple):
     value: str = ""
     details: Mapping[str, str] = NO_DETAILS
     origin: Origin = Origin.PRINTED
-    general: bool = False  # from a turn of phrase rather than a known message
 
 
 def _join(bodies: Sequence[str], lengths: Sequence[int]) -> str:
