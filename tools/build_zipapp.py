@@ -10,7 +10,7 @@ import io
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 
@@ -71,7 +71,7 @@ def dependency_files(wanted: Iterable[str]) -> dict[str, bytes]:
             installed = metadata.distribution(requirement.name)
         except metadata.PackageNotFoundError:
             raise SystemExit(f"{requirement.name} is not installed. {INSTALL}") from None
-        if OLDEST["python_full_version"] not in SpecifierSet(installed.metadata.get("Requires-Python") or ""):
+        if OLDEST["python_full_version"] not in SpecifierSet(str(installed.metadata.json.get("requires_python", ""))):
             raise SystemExit(f"{requirement.name} {installed.version} has dropped Python 3.10. Build with Python 3.10.")
         files |= _installed_files(installed) | dependency_files(installed.requires or ())
     return files
@@ -109,16 +109,18 @@ def build(output: Path) -> None:
     output.chmod(0o755)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-o", "--output", type=Path, default=ROOT / "dist/gpuwhy.pyz", help="default: dist/gpuwhy.pyz")
-    output = parser.parse_args().output
+def run_build(builder: Callable[[Path], None], default: str, description: str) -> Path:
+    """The command line of a build. Returns what was built."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("-o", "--output", type=Path, default=ROOT / default, help=f"default: {default}")
+    output: Path = parser.parse_args().output
     try:
-        build(output)
+        builder(output)
     except OSError as error:
         raise SystemExit(f"Can't build {output}: {error}") from None
-    print(f"Built {output} ({output.stat().st_size / 1e6:.1f} MB)")
+    return output
 
 
 if __name__ == "__main__":
-    main()
+    built = run_build(build, "dist/gpuwhy.pyz", __doc__)
+    print(f"Built {built} ({built.stat().st_size / 1e6:.1f} MB)")

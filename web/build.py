@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import json
 import shutil
 import subprocess
@@ -49,16 +48,6 @@ def _install_pyodide() -> str:
     return pinned
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-o", "--output", type=Path, default=WEB / "dist", help="default: web/dist")
-    output = parser.parse_args().output
-    try:
-        build(output)
-    except OSError as error:
-        raise SystemExit(f"Can't build {output}: {error}") from None
-    print(f"Built {output}. To see it, run: python web/serve.py {output}")
-
-
 if __name__ == "__main__":
-    main()
+    built = build_zipapp.run_build(build, "web/dist", __doc__)
+    print(f"Built {built}. To see it, run: python web/serve.py {built}")

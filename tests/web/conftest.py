@@ -53,7 +53,7 @@ def context():
         pytest.skip("Chromium is not on PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=[*QUIET, UNOPTIMISED])
-        context = browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+        context = browser.new_context(permissions=["clipboard-read", "clipboard-write"], reduced_motion="reduce")
         context.set_default_timeout(120_000)
         yield context
         browser.close()

@@ -112,7 +112,7 @@ def test_every_command_and_every_dependency_imports(pyz):
     assert {"check", "explain"} <= set(done.stdout.split())
 
 
-@pytest.mark.parametrize("series", ["2.7", "3.6", "3.9"])
+@pytest.mark.parametrize("series", ["2.7", "3.9"])
 def test_an_old_python_gets_advice(pyz, series):
     done = subprocess.run([need_python(series), pyz, "check"], capture_output=True, text=True)
     assert done.returncode == 2

@@ -6,7 +6,8 @@ import json
 from collections.abc import Iterator, Sequence
 
 import gpuwhy
-from gpuwhy.model.report import Report
+from gpuwhy.model.facts import Evidence
+from gpuwhy.model.report import Harmless, Report
 from gpuwhy.render import words
 from gpuwhy.render.markdown import render_markdown
 
@@ -36,7 +37,7 @@ def _marks(report: Report) -> Iterator[Mark]:
     failure = report.first_failure
     if failure and failure.line and report.verdict == "none":
         yield Mark("error", failure.source, failure.line, failure.text)
-    roles = {
+    roles: dict[str, Sequence[Evidence | Harmless]] = {
         "cause": [line for finding in report.findings for line in finding.evidence[:1]],
         "evidence": [line for finding in report.findings for line in finding.evidence[1:]],
         "symptom": [*(line for finding in report.findings for line in finding.symptoms), *report.symptoms],

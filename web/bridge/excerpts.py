@@ -30,7 +30,7 @@ class Mark(NamedTuple):
 
 def excerpts(paths: Sequence[str], marks: Sequence[Mark]) -> list[dict[str, Any]]:
     """For each log that has marks (or for the first few, if none has): its name, its length and its lines."""
-    logs = []
+    logs: list[dict[str, Any]] = []
     for source in open_paths(paths):
         own = [mark for mark in marks[:_MOST_MARKS] if mark.source == source.name]
         if own or (not marks and len(logs) < _MOST_UNMARKED_LOGS):
