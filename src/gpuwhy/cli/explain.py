@@ -6,6 +6,7 @@ import argparse
 
 from gpuwhy.api.explain import facts_of_files, judge
 from gpuwhy.cli.output import add_format, show
+from gpuwhy.cli.progress import ProgressBar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,4 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return show(judge(facts_of_files(args.paths or ["-"])), args.format)
+    with ProgressBar("Reading") as bar:
+        facts = facts_of_files(args.paths or ["-"], bar)
+    return show(judge(facts), args.format)
