@@ -25,6 +25,7 @@ def main() -> int:
     parser.add_argument("--cache", type=Path, help="keep metadata and readings here, so that a later run can resume")
     parser.add_argument("--read", nargs="*", choices=("linux", "windows"), help="read only these systems' wheels")
     parser.add_argument("--again", action="store_true", help="also read the wheels that the records say were read")
+    parser.add_argument("--every", action="store_true", help="read each release, not only those that look changed")
     args = parser.parse_args()
     if unknown := set(args.packages) - set(plan):
         parser.error(f"add {', '.join(sorted(unknown))} to packages.toml first")
@@ -32,7 +33,7 @@ def main() -> int:
         cache = args.cache or Path(scratch)
         cache.mkdir(parents=True, exist_ok=True)
         systems = ("linux", "windows") if args.read is None else tuple(args.read)
-        options = Options(args.index_url or configured_index(), cache, systems, args.again)
+        options = Options(args.index_url or configured_index(), cache, systems, args.again, args.every)
         failures = 0
         for package in args.packages or plan:
             text, failed = refresh(plan, package, options)

@@ -35,6 +35,9 @@ def documented(plan: dict, wheel: Published) -> dict:
 def record(plan: dict, wheel: Published, asked: list[Requirement], needs: dict) -> dict:
     """One release's record, from its metadata and its `needs`, documented or measured."""
     fields = {"python": _pythons(wheel), "glibc": wheel.glibc, **needs}
+    if (oldest := fields.pop("oldest", "")) and fields.get("archs"):
+        raised = (oldest if parse(arch) < parse(oldest) else arch for arch in fields["archs"].split())
+        fields["archs"] = " ".join(dict.fromkeys(raised))
     cuda = fields.get("cuda", "")
     if cuda not in ("", "none") and not fields.get("bundled"):
         # Until CUDA 11 the runtime's file name holds the minor version.
@@ -53,7 +56,7 @@ def record(plan: dict, wheel: Published, asked: list[Requirement], needs: dict) 
         build = find_release(leader, version, wheel.os)
         fields["variant"] = build.variant if build else ""
     fields = {key: value for key, value in fields.items() if value}
-    return {**fields, "offered": False} if wheel.yanked else fields
+    return fields if needs.get("offered", True) and not wheel.yanked else {**fields, "offered": False}
 
 
 def _pythons(wheel: Published) -> str:

@@ -25,6 +25,7 @@ class Options(NamedTuple):
     cache: Path
     systems: tuple[str, ...] = ("linux", "windows")
     again: bool = False
+    every: bool = False
 
 
 class _Reading(NamedTuple):
@@ -43,13 +44,13 @@ def refresh(plan: dict, package: str, options: Options) -> tuple[str, int]:
     last: dict[str, _Reading] = {}
     for wheel, requirements in zip(wheels, asked, strict=True):
         needs, found = records.documented(plan, wheel), None
-        if (reader := plan[package].get("read")) and needs.get("cuda") != "none":
+        if (reader := plan[package].get("read")) and needs.get("cuda") != "none" and needs.get("offered", True):
             pins = sorted(f"{it.name}{it.specifier}" for it in requirements if it.name.startswith(("nvidia", "cuda-")))
             signature = (parse(wheel.version)[:2], pins)
             before = last.get(wheel.os)
             alike = before and before.signature == signature and abs(wheel.size / before.wheel.size - 1) < _SAME_SIZE
             found = _known(wheel, options)
-            if found is None and not alike and wheel.os in options.systems:
+            if found is None and (options.every or not alike) and wheel.os in options.systems:
                 found = _read(wheel, reader, options)
                 failures += found is None
             if found and found["cuda"] == "none":

@@ -32,7 +32,9 @@ def measure(wheel: Published, reader: str, sibling: Callable[[str], Published], 
         builds = [build for build in read_unpacked(folder, wheel.os) if build.framework == reader]
     if not builds:
         raise LookupError(f"the {reader} reader found no build in it")
-    return {"cuda": builds[0].cuda, "cudnn": builds[0].cudnn, "archs": " ".join(builds[0].archs)}
+    build = builds[0]
+    guessed = reader == "jax" and "." not in build.cudnn  # The early plugins don't name their cuDNN.
+    return {"cuda": build.cuda, "cudnn": "" if guessed else build.cudnn, "archs": " ".join(build.archs)}
 
 
 def _unpack(wheel: Published, wanted: re.Pattern[str], folder: Path) -> None:

@@ -37,11 +37,19 @@ def run(args: argparse.Namespace) -> int:
         python_version=args.python_version,
     )
     status = show(report, args.format)
-    commands = [printable(line) for line in report.facts.get("install", "").splitlines()]
-    if commands and args.format != "json":
-        # Indented, they are a code block in Markdown too, whatever they hold.
-        print(
-            "", "Install:" if args.format == "markdown" else "  Install", *[""] * (args.format == "markdown"), sep="\n"
-        )
-        print(*(f"    {command}" for command in commands), sep="\n")
+    if (commands := report.facts.get("install", "").splitlines()) and args.format != "json":
+        print(_markdown(commands) if args.format == "markdown" else _text(commands))
     return status
+
+
+def _text(commands: list[str]) -> str:
+    """Never wrapped, so that they can be copied."""
+    return "\n  Install\n" + "\n".join(f"    {printable(command)}" for command in commands)
+
+
+def _markdown(commands: list[str]) -> str:
+    from gpuwhy.render.markup import block
+    from gpuwhy.render.private import own_identity
+    from gpuwhy.render.redact import Redactor
+
+    return "\n**Install**\n\n" + block(map(Redactor(commands, own_identity()).command, commands), "sh")

@@ -142,8 +142,7 @@ def describe(install: Install, parts: Parts, failed: bool = False) -> list[str]:
 def _caveats(release: Release, parts: Parts) -> list[str]:
     notes = [
         f"It has no machine code for capability {gpu}: the driver compiles its PTX at first use, which takes minutes."
-        for gpu in capabilities(parts.facts())
-        if cuda.arch_support(release.archs, gpu) == "ptx" and compare(release.cuda, _first_toolkit(gpu)) >= 0
+        for gpu in _through_ptx(release, parts)
     ]
     full, floor = cuda.full_driver(release.cuda, parts.os), cuda.driver_floor(release.cuda, parts.os)
     if parts.driver and full and floor and compare(floor, parts.driver) <= 0 > compare(parts.driver, full):
@@ -153,8 +152,8 @@ def _caveats(release: Release, parts: Parts) -> list[str]:
     return notes
 
 
-def _first_toolkit(capability: str) -> str:
-    return cuda.first_toolkit_to_run(capability) or ""
+def _through_ptx(release: Release, parts: Parts) -> list[str]:
+    return [gpu for gpu in capabilities(parts.facts()) if cuda.arch_support(release.archs, gpu) == "ptx"]
 
 
 def _listed(needs: Sequence[Need]) -> str:
@@ -190,6 +189,9 @@ def unknown_code(installs: Sequence[Install], parts: Parts) -> list[Unchecked]:
         part = install.gpu_part()
         if part and parts.gpus and not part.release.archs and not part.release.package.startswith(("cupy", "jax")):
             why = "The records don't say which GPUs it has code for."
+            unknown.append(Unchecked(f"{install.requirement} on this GPU", why))
+        elif part and "." not in part.release.cuda and _through_ptx(part.release, parts):
+            why = "It has only PTX for that GPU, and the records don't say whether its compiler knows it."
             unknown.append(Unchecked(f"{install.requirement} on this GPU", why))
         elif not part and install.release.cuda != "none" and not any(map(Install.gpu_part, installs)):
             why = "Its GPU code comes from another package, which was not named."

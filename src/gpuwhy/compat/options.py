@@ -120,8 +120,9 @@ def _other_builds(chosen: Mapping[Wanted, Install], parts: Parts, others: Sequen
     near = [choose.nearest(each, parts.os, system) for each in wanted]
     # Keep the frameworks' versions before those of the packages that pin them.
     keeping = [same[at] if chosen[each].gpu_part() else near[at] for at, each in enumerate(wanted)]
-    for options in (same, keeping, near):
-        installs = choose.choose(options, facts)
+    searches = [same, keeping, near]
+    for position, options in enumerate(searches):
+        installs = choose.choose(options, facts) if options not in searches[:position] else None
         if installs and installs != list(chosen.values()):
             yield _install_fix(list(chosen.values()), installs, facts), options is not near
             return

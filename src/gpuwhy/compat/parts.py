@@ -9,6 +9,7 @@ from typing import NamedTuple
 from gpuwhy.knowledge import cuda as toolkits
 from gpuwhy.knowledge.eras import series_dates
 from gpuwhy.knowledge.gpus import capability_of
+from gpuwhy.knowledge.supply import wheel_cudnns
 from gpuwhy.model.errors import InputError
 from gpuwhy.model.facts import Evidence, Fact, Kind, Origin
 from gpuwhy.model.report import Unchecked
@@ -62,6 +63,8 @@ class Parts(NamedTuple):
             unknown.append(
                 Unchecked(f"gcc {self.gcc}", f"The records lack the compilers that CUDA {self.cuda} accepts.")
             )
+        if parse(self.cudnn)[:1] > parse(wheel_cudnns(toolkits.toolkits()[-1])[-1])[:1]:
+            unknown.append(Unchecked(f"cuDNN {self.cudnn}", "It is newer than the records."))
         if self.python and parse(self.python)[:2] > parse(list(series_dates("python"))[-1]):
             unknown.append(Unchecked(f"Python {self.python}", "It is newer than the records."))
         return unknown
