@@ -12,7 +12,7 @@ from gpuwhy.knowledge.messages import messages
 from gpuwhy.knowledge.statuses import wordings
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_MOST_MESSAGES = 10
+_MOST_MESSAGES = 14
 
 
 def site(pyodide: str) -> dict[str, str]:

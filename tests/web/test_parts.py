@@ -57,6 +57,13 @@ def test_an_error_outside_the_gpu_stack_is_marked_as_such(tmp_path):
     assert [role for *_, role in log["lines"]] == [None, None, "error"]
 
 
+def test_a_burst_of_one_notice_is_marked_but_not_an_error_among_it(tmp_path):
+    notice = "Unable to register {0} factory: Attempting to register factory for plugin {0}"
+    lines = [notice.format("cuDNN"), OUT_OF_MEMORY, notice.format("cuFFT"), "", notice.format("cuBLAS")]
+    log = shown(tmp_path, "\n".join(lines))
+    assert [role for *_, role in log["lines"]][:4] == ["harmless", "cause", "harmless", None]
+
+
 def test_the_server_listens_on_loopback_only(tmp_path):
     with server(tmp_path, 0) as running:
         assert running.server_address[0] == "127.0.0.1"

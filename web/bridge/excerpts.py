@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import gpuwhy
 from gpuwhy.logs.input.codepages import decode_mixed
 from gpuwhy.logs.sources import Source, open_paths
 from gpuwhy.render.safe import printable
@@ -84,4 +85,17 @@ def _row(number: int, raw: str, marks: Sequence[Mark]) -> tuple[int, str, str | 
 
 def _repeats(mark: Mark, number: int, text: str) -> bool:
     """A report quotes only the first of the lines that say the same thing."""
-    return mark.times > 1 and number > mark.line and mark.text.strip("… ") in text
+    if mark.times < 2 or number < mark.line:
+        return False
+    if mark.text.strip("… ") in text:
+        return True
+    # One notice often comes in a burst, worded for one library after another. Only the package can tell.
+    return mark.role == "harmless" and number - mark.line < min(mark.times, CONTEXT) and _is_harmless(text)
+
+
+def _is_harmless(text: str) -> bool:
+    try:
+        report = gpuwhy.explain(text)
+    except gpuwhy.InputError:
+        return False
+    return bool(report.harmless) and report.verdict == "none" and not report.first_failure
