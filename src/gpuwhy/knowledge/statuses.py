@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from gpuwhy.knowledge.store import table
@@ -67,7 +68,12 @@ def status_by_number(api: str, number: int, release: str | None = None) -> Statu
     return Status(api, f"{record['title']} status {number}", record["event"] if number else "")
 
 
-def wordings() -> Iterator[Wording]:
+@cache
+def wordings() -> tuple[Wording, ...]:
+    return tuple(_wordings())
+
+
+def _wordings() -> Iterator[Wording]:
     for api, record in _apis().items():
         for row in record["status"]:
             if "text" in row:

@@ -35,7 +35,7 @@ def find_phrases(text: Text, lines: Collection[int]) -> Iterator[Hit]:
 def _find(text: Text, index: Mapping[str, list[str]], lines: Collection[int] | None) -> Iterator[Hit]:
     places: dict[str, list[int]] = {}
     for anchor, names in index.items():
-        if anchor in text.lower:
+        if text.has(anchor):
             offsets = [at for at in text.find(anchor) if lines is None or text.index_at(at) in lines]
             for name in names if offsets else ():
                 places.setdefault(name, []).extend(offsets)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ _RELAY_PREFIX = re.compile(
 _LOGGER_PREFIX = re.compile(r"[^\]]{0,200}\.(?:cc|cpp|h|py):\d+\] ")
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 _EXCERPT = 200
+_DIGITS = b"0123456789"
 _WRAP = "\v"  # a space to `\s`, but no end of line to `$` or `[^\n]`
 _WIDTHS = range(58, 161)
 _OWN_LINE = re.compile(
@@ -72,6 +74,8 @@ class Text:
         if len(lower) != len(self.string):  # A few letters grow when lowered, which would shift every offset.
             lower = self.string.translate(_ASCII_LOWER)
         self.lower = lower.replace("\n", " ").replace(_WRAP, " ")
+        # Less their digits, a log's lines hold few different words: a far shorter text in which to rule a word out.
+        self._words = b" ".join(set(self.lower.encode().translate(None, _DIGITS).split()))
         self.starts = [0, *accumulate(len(body) + 1 for body in self.bodies)]
 
     def index_at(self, offset: int) -> int:
@@ -86,9 +90,12 @@ class Text:
         first, last = self.starts[self.index_at(start)], self.span_of(self.index_at(max(start, end - 1)))[1]
         return self.string[max(first, start - reach) : min(last, end + reach)]
 
+    def has(self, word: str) -> bool:
+        return _longest_part(word) in self._words and word in self.lower
+
     def find(self, word: str) -> Iterator[int]:
         """Where a lower-case word occurs, in any case."""
-        offset = self.lower.find(word)
+        offset = self.lower.find(word) if _longest_part(word) in self._words else -1
         while offset >= 0:
             yield offset
             offset = self.lower.find(word, offset + len(word))
@@ -108,3 +115,8 @@ class Text:
                 limit = min(max(end, first + _EXCERPT), first + 2 * _EXCERPT)
                 last, closing = limit, " …" * (limit < last)
         return opening + " ".join(self.string[first:last].split()) + closing
+
+
+@cache
+def _longest_part(word: str) -> bytes:
+    return max(word.encode().translate(None, _DIGITS).split() or [b""], key=len)
