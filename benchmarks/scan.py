@@ -106,7 +106,7 @@ def one_line(name, path, megabytes):
 
 
 def bomb(name, path):
-    Path(path).write_bytes(gzip.compress(b"step\n" * 2_000_000) * 1000)  # 10 GB
+    Path(path).write_bytes(gzip.compress(b"CUDA error: unknown\n" * 500_000) * 1000)  # 10 GB
     return report(name, path, lambda output: "expands past the limit" in output, times=1)
 
 

@@ -145,6 +145,21 @@ def test_an_archive_that_expands_too_far_is_refused(pack, monkeypatch):
     assert texts(zstd(b"step\n" * 1000)) == ["step"] * 1000
 
 
+@pytest.mark.parametrize("pack", [gzip.compress, lambda data: zipped({"log": data})])
+def test_the_refusal_comes_before_any_text_is_read(pack, monkeypatch):
+    monkeypatch.setattr(archives, "FREE_BYTES", 1 << 20)
+    with pytest.raises(InputError, match="expands past"):
+        next(open_data(pack(b"step\n" * 1_000_000), "log"))
+
+
+def test_the_limit_holds_beyond_the_beginning(monkeypatch):
+    monkeypatch.setattr(archives, "FREE_BYTES", 1 << 20)
+    monkeypatch.setattr(archives, "_TRIAL_BYTES", 100)
+    source = next(open_data(gzip.compress(b"step\n" * 1_000_000), "log"))
+    with pytest.raises(InputError, match="expands past"):
+        lines_of(source)
+
+
 def test_too_many_layers_or_members(monkeypatch):
     data = DATA
     for _ in range(6):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import io
 import sys
 import tarfile
 import tempfile
@@ -13,13 +14,14 @@ from contextlib import ExitStack
 from typing import IO, Any, NamedTuple
 
 from gpuwhy.logs.input.sniff import may_be_log
-from gpuwhy.logs.input.stream import Stream
+from gpuwhy.logs.input.stream import CHUNK, Stream
 from gpuwhy.model.errors import InputError
 
 FREE_BYTES = 512 << 20  # Any archive may expand to this,
 MAX_RATIO = 100  # and to this many bytes more for each byte read. Ordinary logs shrink 5 to 50 times.
 MAX_MEMBERS = 100_000
 MAX_DEPTH = 5  # A .tar.gz is two layers.
+_TRIAL_BYTES = 2 << 20
 
 
 class Member(NamedTuple):
@@ -48,9 +50,19 @@ class Unpacker:
             elif packing == "zip":
                 yield from self._zip(packed, seekable)
             else:
+                self._try_out(packing, packed)
                 yield packed._replace(stream=self._stream(packed.name, _decompressor(packing, packed).read1))
         except (tarfile.TarError, zipfile.BadZipFile, OSError, EOFError, ValueError, NotImplementedError) as error:
             self._damaged(packed.name, error)
+
+    def _try_out(self, packing: str, packed: Member) -> None:
+        """Unpack the beginning without reading it, which is far quicker, so that most refusals come at once."""
+        trial = io.BytesIO(packed.stream.peek(_TRIAL_BYTES))
+        reader = _decompressor(packing, packed._replace(stream=Stream(trial.read)))
+        expanded = 0
+        while size := len(_read_or_nothing(reader)):
+            expanded += size
+            self._check(expanded, min(trial.tell(), self._bytes_read()))
 
     def _tar(self, packed: Member) -> Iterator[Member]:
         source: Any = packed.stream
@@ -70,10 +82,12 @@ class Unpacker:
                 file = stack.enter_context(tempfile.TemporaryFile())
                 file.writelines(packed.stream.chunks())
             archive = stack.enter_context(zipfile.ZipFile(file))
-            for entry in archive.infolist():
+            logs = [entry for entry in archive.infolist() if may_be_log(entry.filename)]
+            self._check(sum(entry.file_size for entry in logs), sum(entry.compress_size for entry in logs))
+            for entry in logs:
                 self._count_member()
                 name = f"{packed.name}/{entry.filename}"
-                if entry.is_dir() or not may_be_log(entry.filename):
+                if entry.is_dir():
                     continue
                 if entry.flag_bits & 1:
                     self._skipped(name, "is encrypted. Unpack the archive with its password, and pass the folder.")
@@ -101,7 +115,10 @@ class Unpacker:
 
     def _spend(self, size: int) -> None:
         self._expanded += size
-        if self._expanded > FREE_BYTES + MAX_RATIO * self._bytes_read():
+        self._check(self._expanded, self._bytes_read())
+
+    def _check(self, expanded: int, packed: int) -> None:
+        if expanded > FREE_BYTES + MAX_RATIO * packed:
             raise self._refusal(f"expands past the limit of {FREE_BYTES >> 20} MiB plus {MAX_RATIO} times its size")
 
     def _count_member(self) -> None:
@@ -111,6 +128,14 @@ class Unpacker:
 
     def _refusal(self, what: str) -> InputError:
         return InputError(f"{self._name} {what}. If you trust it, unpack it yourself and pass the logs.")
+
+
+def _read_or_nothing(reader: Any) -> bytes:
+    try:
+        data: bytes = reader.read(CHUNK)
+    except Exception:  # A trial ends in the middle of the data. Real damage is reported by the real reading.
+        return b""
+    return data
 
 
 def _decompressor(packing: str, packed: Member) -> Any:
