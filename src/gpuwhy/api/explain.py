@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from gpuwhy.diagnose.engine import diagnose
 from gpuwhy.logs.reader import read_logs
@@ -11,18 +11,38 @@ from gpuwhy.logs.sources import Progress, open_data, open_paths
 from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.report import Report
 
+Path = str | os.PathLike[str]
 
-def explain(text: str | bytes, *, name: str = "log") -> Report:
+
+def explain(
+    text: str | bytes,
+    *,
+    name: str = "log",
+    here: bool = False,
+    python: Path | None = None,
+    binary: Path | None = None,
+    snapshot: Path | None = None,
+) -> Report:
     """Diagnose a log, a traceback or an issue thread. Bytes may be any file that `gpuwhy explain` reads.
 
-    `name` is what the evidence calls the text. Raises InputError if there is no text to read.
+    `name` is what the evidence calls the text. With `here`, this machine confirms or rules out what the log suggests:
+    its active environment, or the `python` or `binary` named. A `snapshot` file stands for another machine.
+    Raises InputError if there is no text to read.
     """
-    return judge(read_logs(open_data(text, name)))
+    return judge_for(here, python, binary, snapshot)(read_logs(open_data(text, name)))
 
 
-def explain_files(paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str]) -> Report:
-    """Diagnose files, folders and archives as one job. Raises InputError if none of them is a readable log."""
-    return judge(facts_of_files([paths] if isinstance(paths, (str, os.PathLike)) else paths))
+def explain_files(
+    paths: Iterable[Path] | Path,
+    *,
+    here: bool = False,
+    python: Path | None = None,
+    binary: Path | None = None,
+    snapshot: Path | None = None,
+) -> Report:
+    """As `explain`, for files, folders and archives as one job. Raises InputError if none is a readable log."""
+    decide = judge_for(here, python, binary, snapshot)
+    return decide(facts_of_files([paths] if isinstance(paths, (str, os.PathLike)) else paths))
 
 
 def facts_of_files(paths: Iterable[str | os.PathLike[str]], progress: Progress | None = None) -> list[Fact]:
@@ -34,5 +54,21 @@ def facts_of_files(paths: Iterable[str | os.PathLike[str]], progress: Progress |
     return [*read_logs(open_paths([os.fspath(path) for path in paths], progress, skip)), *skipped]
 
 
+def judge_for(
+    here: bool, python: Path | None, binary: Path | None, snapshot: Path | None
+) -> Callable[[Sequence[Fact]], Report]:
+    """What judges a log: alone, or with the machine that these name."""
+    if not here and python is None and binary is None and snapshot is None:
+        return judge
+    from gpuwhy.api.join import judge_on
+
+    return judge_on(here, python, binary, snapshot)
+
+
 def judge(facts: Sequence[Fact]) -> Report:
-    return diagnose(facts)
+    report = diagnose(facts)
+    if not report.findings:
+        return report
+    from gpuwhy.repair.fixes import with_fixes
+
+    return with_fixes(report, facts)

@@ -1,0 +1,146 @@
+"""Advice from the records: what helps with a cause where there is no change to prove. See `data/advice/`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from gpuwhy.knowledge import cuda
+from gpuwhy.knowledge.libraries import identify
+from gpuwhy.knowledge.packages import defects, family_of
+from gpuwhy.knowledge.store import table
+from gpuwhy.model.facts import Kind
+from gpuwhy.model.template import fill
+from gpuwhy.model.version import compare, parse, satisfies, short
+from gpuwhy.repair.case import Case
+from gpuwhy.repair.place import word
+from gpuwhy.repair.shells import quote
+from gpuwhy.repair.steps import Change, Conda, Shell, Step, Variable, Wheels
+
+_HOLE = re.compile(r"(?<![$%])\{(\w+)\}")
+_CONDITION = re.compile(r"([\w.+-]+)([<>=]*)(.*)")
+_PATHS = ("path", "folder", "provider")
+_LENT_DRIVER = {"container", "wsl", "hosted", "cluster", "jetson"}
+
+
+def advice(case: Case, found: Collection[str]) -> tuple[list[Change], list[Change]]:
+    """What goes before the search's changes, and what after. `found` are the kinds of change that it has."""
+    values = values_of(case)
+    tags = tags_of(case) | {f"found-{kind}" for kind in found} | ({"found"} if found else set())
+    before: list[Change] = []
+    after = list(_known_defects(case, values))
+    for record in table("advice")["advice"]:
+        if case.cause in record["cause"].split() and all(_holds(term, tags, values) for term in terms(record)):
+            if change := _change(record, case, values):
+                (before if record.get("first") else after).append(change)
+                if record.get("last"):
+                    break
+    return before, after
+
+
+def terms(record: Mapping[str, Any]) -> list[str]:
+    return str(record.get("when", "")).split()
+
+
+def tags_of(case: Case) -> set[str]:
+    place, data = case.place, case.data
+    tags = {place.os, place.kind, *place.places, case.framework, case.subject, case.cause}
+    tags |= {data.get("event", ""), data.get("clue", ""), data.get("problem", "")}
+    if not place.places & _LENT_DRIVER and place.os != "macos":
+        tags.add("own-driver")
+    return tags | ({"measured"} if case.measured else set())
+
+
+def values_of(case: Case) -> dict[str, str]:
+    """What a record may name: the finding's data that passes the grammar, and what follows from it."""
+    values = {key: case.path(key) if key in _PATHS else word(text) for key, text in case.data.items()}
+    capability = short(case.capabilities[0]) if case.capabilities else ""
+    record = cuda.capability_record(capability)
+    python, package = case.setup.one(Kind.PYTHON), word(case.package_data())
+    built = case.build.cuda if case.build and parse(case.build.cuda) else ""
+    too_new, too_old = case.cause == "gpu-too-new", case.cause == "gpu-too-old"
+    for_gpu = record and (record.first if too_new else record.last if too_old else "")
+    own, torch = short(case.setup.gpus[0].capability) if case.setup.gpus else "", case.setup.package("torch")
+    spans = [span for name in case.files if (file := identify(name)) and (span := file.toolkits())]
+    release = spans[0][0] if spans else values.get("cuda", "") or built
+    any_minor = bool(spans) and spans[0][0] != spans[0][1] and parse(release) >= (11,)
+    values |= {
+        "capability": capability,
+        "gpu_capability": own,
+        "arch": own.replace(".", ""),
+        "cudnn_series": short(values.get("cudnn_compiled", "")),
+        "library_older": "yes" if compare(values.get("library", ""), values.get("kernel", "")) < 0 else "",
+        "cpu_torch": "yes" if torch and torch.value.endswith("+cpu") else "",
+        "first_cuda": record.first if record else "",
+        "last_cuda": (record and record.last) or "",
+        "cuda": short(release, 1 if any_minor else 2),
+        "cuda_major": short(release, 1),
+        # The release of the compiler that the fault calls for.
+        "toolkit": short(for_gpu or values.get("cuda_needed") or ("" if too_new or too_old else built)),
+        "python": short(python.value) if python else "",
+        "package": package,
+        # A log may name any package. Only those in the records are ever installed.
+        "known_package": package if family_of(package) else "",
+        "library": case.library.title if case.library else "",
+        "prefix": case.place.prefix,
+        "search_path": case.place.search_path,
+    }
+    values["toolkit_major"] = short(values["toolkit"], 1)
+    return {key: value for key, value in values.items() if value}
+
+
+def _holds(term: str, tags: Collection[str], values: Mapping[str, str]) -> bool:
+    if "|" in term:
+        return any(_holds(option, tags, values) for option in term.split("|"))
+    if term.startswith("!"):
+        return not _holds(term[1:], tags, values)
+    if term.startswith("{"):
+        return term[1:-1] in values
+    name, operator, wanted = _CONDITION.findall(term)[0]
+    if not operator:
+        return name in tags
+    value = values.get(name, "")
+    return value.lower() == wanted if operator == "=" else bool(parse(value)) and satisfies(value, operator + wanted)
+
+
+def _change(record: Mapping[str, Any], case: Case, values: Mapping[str, str]) -> Change | None:
+    """None if the record names a value that isn't known."""
+    lines = record.get("run", [])
+    required = " ".join([re.sub(r"\[[^\[\]]*\]", "", record["say"]), *lines])
+    if not all(name in values for name in _HOLE.findall(required)):
+        return None
+    steps = tuple(_step(line, case, values) for line in lines)
+    return Change(fill(record["say"], values), steps, record.get("risk", "safe"), record.get("verify"))
+
+
+def _step(line: str, case: Case, values: Mapping[str, str]) -> Step:
+    """An installer's line or an export becomes a step, to be worded for the place. Other lines stay as written."""
+    words = [_HOLE.sub(lambda hole: values[hole[1]], each) for each in line.split()]
+    if words[:2] == ["pip", "install"]:
+        return Wheels(tuple(words[2:]))
+    if words[:2] == ["pip", "uninstall"]:
+        return Wheels((), tuple(words[2:]))
+    if words[:2] == ["conda", "install"]:
+        return Conda(tuple(words[2:]), options=() if "-c" in words else Conda._field_defaults["options"])
+    if words[0] in ("export", "prepend"):
+        name, _, value = words[1].partition("=")
+        return Variable(name, "set" if words[0] == "export" else "prepend", (value,))
+    if words[0] == "unset":
+        return Variable(words[1], "unset")
+    return Shell(_HOLE.sub(lambda hole: quote(values[hole[1]], case.place.shell), line))
+
+
+def _known_defects(case: Case, values: Mapping[str, str]) -> Iterator[Change]:
+    version, distributor = values.get("version", ""), values.get("distributor", "")
+    known = defects("tensorflow", values.get("operation", ""), version, case.setup.os, distributor)
+    for way in known[0]["works"] if known else ():
+        if "install" not in way:
+            yield Change(way["summary"], (), way["risk"])
+        elif version:  # Otherwise it might be a step back.
+            requirement = way["install"].replace("{version}", version)
+            steps: tuple[Step, ...] = (Wheels((requirement,)),)
+            if way.get("installer") == "conda":
+                removal = Wheels((), (requirement.partition("=")[0],))
+                steps = (removal, Conda((requirement.replace("==", "="),), options=("-c", "defaults")))
+            yield Change(way["summary"], steps, way["risk"])

@@ -1,0 +1,116 @@
+"""One finding in its setup, and the ways to try a change on it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any, Literal
+
+from gpuwhy.diagnose.builds import Build
+from gpuwhy.diagnose.setup import Setup
+from gpuwhy.knowledge.libraries import Library, identify, libraries
+from gpuwhy.knowledge.packages import family_of
+from gpuwhy.knowledge.store import table
+from gpuwhy.model.facts import Kind
+from gpuwhy.model.report import Finding
+from gpuwhy.model.version import satisfies
+from gpuwhy.repair.place import Place, logged_path, word
+from gpuwhy.repair.steps import Change, NewEnvironment, Step
+
+# `open`: the change adds no fault, but too little is known to show that it clears this one.
+Result = Literal["proved", "open", "fails"]
+_MOST_TRIALS = 8  # of one kind of change
+
+
+class Case(ABC):
+    measured = False
+
+    def __init__(self, finding: Finding, setup: Setup, place: Place) -> None:
+        self.finding, self.setup, self.place = finding, setup, place
+        self.cause, self.subject, self.data = finding.cause, finding.subject or "", finding._data
+
+    @abstractmethod
+    def result(self, steps: Sequence[Step]) -> Result:
+        """What the rules say of the facts after these steps."""
+
+    @abstractmethod
+    def lacking(self, steps: Sequence[Step]) -> list[str]:
+        """The library files that would still not be found."""
+
+    @abstractmethod
+    def entries_holding(self, library: str) -> list[tuple[str, str]]:
+        """Each variable and entry of it that may bring in a wrong copy of a library."""
+
+    @abstractmethod
+    def afresh(self, environment: NewEnvironment) -> Case:
+        """The same host, with an empty environment."""
+
+    def pins(self, package: str) -> list[str]:
+        """The clauses with which the build at fault asks for a package."""
+        return []
+
+    def path(self, key: str) -> str:
+        """A path in the finding's data, if it is fit for a command."""
+        return logged_path(self.data.get(key, ""))
+
+    def first_good(self, changes: Iterable[Change]) -> Change | None:
+        """The first change that the rules accept. On a machine, one that is proved goes before one that is open."""
+        unproved = None
+        for change in islice(changes, _MOST_TRIALS):
+            result = self.result(change.steps)
+            if result == "proved" or (result == "open" and not self.measured):
+                return change._replace(proved=result == "proved")
+            unproved = unproved or (change if result == "open" else None)
+        return unproved
+
+    def package_data(self) -> str:
+        return self.data.get("package", "").partition(" ")[0]
+
+    @cached_property
+    def library(self) -> Library | None:
+        return libraries().get(self.subject)
+
+    @cached_property
+    def files(self) -> list[str]:
+        """The names of the library files that the finding is about."""
+        named = self.data.get("files", "").split()
+        loaded = [fact.value for fact in self.setup.all(Kind.LIBRARY_LOADED, self.subject)]
+        return [name for name in dict.fromkeys(named or loaded) if word(name) and identify(name)]
+
+    @cached_property
+    def framework(self) -> str:
+        """The framework at fault, or the empty string."""
+        named = family_of(self.package_data()) or family_of(self.data.get("needs") or self.data.get("needed_by", ""))
+        shown = self.setup.frameworks or {family_of(build.package) or "" for build in self.setup.builds} - {""}
+        return named or (next(iter(shown)) if len(shown) == 1 else "")
+
+    @cached_property
+    def build(self) -> Build | None:
+        """The build at fault; of a framework's packages, the one with its GPU code."""
+        builds = self.setup.builds
+        own = [each for each in builds if self.measured or family_of(each.package) == self.framework]
+        named = [each for each in builds if each.package in (self.package_data(), self.data.get("needed_by"))]
+        return next((each for each in (*named, *own) if each.cuda not in ("", "none")), next(iter(named or own), None))
+
+    @property
+    def finds_wheels(self) -> bool:
+        return finds(self.framework, self.build.version if self.build else "", "wheels")
+
+    @cached_property
+    def capabilities(self) -> list[str]:
+        told = word(self.data.get("capability", ""))
+        return [told] if told else [gpu.capability for gpu in self.setup.gpus]
+
+
+def habits(framework: str) -> dict[str, Any]:
+    """How a framework is installed and finds its libraries. See `data/repair.toml`."""
+    record: dict[str, Any] = table("repair")["framework"].get(framework, {})
+    return record
+
+
+def finds(framework: str, version: str, where: str) -> bool:
+    """Whether a release finds NVIDIA's `wheels`, or `conda`'s libraries, with no variable set."""
+    clauses = habits(framework).get(f"finds_{where}")
+    return clauses is not None and (not clauses or (bool(version) and satisfies(version, clauses)))

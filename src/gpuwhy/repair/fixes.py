@@ -1,0 +1,51 @@
+"""Gives each finding of a report its fixes: the search's changes, then advice."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from gpuwhy.diagnose.setup import Setup
+from gpuwhy.model.facts import Fact
+from gpuwhy.model.report import Finding, Report
+from gpuwhy.repair.advice import advice
+from gpuwhy.repair.case import Case
+from gpuwhy.repair.commands import as_fix
+from gpuwhy.repair.log_case import LogCase
+from gpuwhy.repair.place import place_of
+from gpuwhy.repair.search import search
+from gpuwhy.repair.steps import Change
+
+MOST_FIXES = 3
+
+
+def with_fixes(report: Report, facts: Sequence[Fact]) -> Report:
+    """For a report on logs. `repair.plan.with_machine_fixes` does the same for one on a machine."""
+
+    def case_of(finding: Finding) -> Case:
+        setup = Setup(facts, finding._scope._replace(rank=None))
+        return LogCase(finding, setup, place_of(setup))
+
+    return attach(report, case_of)
+
+
+def attach(report: Report, case_of: Callable[[Finding], Case]) -> Report:
+    findings = []
+    for finding in report.findings:
+        case = case_of(finding)
+        findings.append(replace(finding, fixes=tuple(as_fix(change, case.place) for change in changes_for(case))))
+    return replace(report, findings=tuple(findings))
+
+
+def changes_for(case: Case) -> list[Change]:
+    found = list(islice(search(case), MOST_FIXES))
+    before, after = advice(case, {change.kind for change in found})
+    changes = [*before, *found, *after]
+    kept = changes[:MOST_FIXES]
+    rootless = next((change for change in changes if change.risk != "needs-admin"), None)
+    if rootless and rootless not in kept:
+        kept[-1] = rootless
+    if kept and kept[0].summary.startswith("Or "):  # Worded as an alternative, and now the first.
+        kept[0] = kept[0]._replace(summary=kept[0].summary[3].upper() + kept[0].summary[4:])
+    return kept

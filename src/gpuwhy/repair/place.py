@@ -1,0 +1,123 @@
+"""Where a fix is to be carried out, and the grammar that a value must pass to enter a command."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from gpuwhy.diagnose.setup import Setup, best
+from gpuwhy.model.facts import NO_DETAILS, Fact, Kind, Origin
+from gpuwhy.model.version import short
+
+SHELLS = ("posix", "fish", "powershell", "cmd")
+
+_WORD = re.compile(r"[A-Za-z0-9][\w.+-]{0,63}", re.ASCII)
+_PATH = re.compile(r"~?(?:/[\w.+@=-]+)+/?|[A-Za-z]:(?:[\\/][\w.+@()-][\w.+@() -]*)+[\\/]?")
+_UNQUOTABLE = re.compile(r'[$;]|^/.*:|^(?!/).*["%!]')  # what a search path, or cmd, has no way to hold
+
+
+def word(text: str) -> str:
+    """A version or a name, or the empty string if it is anything else."""
+    return text if _WORD.fullmatch(text) else ""
+
+
+def logged_path(text: str) -> str:
+    """An absolute path of plain characters, or the empty string. `...` is where a log cut it short."""
+    return text if len(text) < 300 and ".." not in text and _PATH.fullmatch(text) else ""
+
+
+def measured_path(text: str) -> str:
+    """A path on a machine may hold whatever can be quoted."""
+    return text if text.isprintable() and not text.startswith("-") and not _UNQUOTABLE.search(text) else ""
+
+
+def path_of(fact: Fact, text: str) -> str:
+    return measured_path(text) if fact.origin >= Origin.MEASURED else logged_path(text)
+
+
+class Tools(NamedTuple):
+    """The user's own programs, where they are known."""
+
+    shell: str = ""
+    conda: str = ""
+    extra_indexes: bool = True  # Builds may come from their makers' own indexes.
+
+
+class Place(NamedTuple):
+    os: str = "linux"
+    places: frozenset[str] = frozenset()
+    kind: str = ""  # conda, venv, uv, portable or system; empty if not known
+    prefix: str = ""
+    name: str = ""  # a conda environment's
+    python: str = ""  # the interpreter's path
+    site: str = ""
+    shell: str = "posix"
+    conda: str = "conda"
+    extra_indexes: bool = True
+    live: bool = False  # The commands will be typed on the very machine that was inspected.
+    variables: Mapping[str, str] = NO_DETAILS  # a machine's, which are known in full
+
+    @property
+    def windows(self) -> bool:
+        return self.os == "windows"
+
+    @property
+    def separator(self) -> str:
+        return ";" if self.windows else ":"
+
+    @property
+    def search_path(self) -> str:
+        return "PATH" if self.windows else "LD_LIBRARY_PATH"
+
+    def join(self, folder: str, rest: str) -> str:
+        slash = "\\" if self.windows else "/"
+        return folder.rstrip("/\\") + slash + rest.replace("/", slash)
+
+    def holds(self, path: str) -> bool:
+        """Whether a path lies in the environment."""
+        return bool(self.prefix) and self.kind != "system" and path.startswith(self.join(self.prefix, ""))
+
+
+# A place -> the wider kind that advice is written for.
+_WIDER = {
+    "colab": "hosted",
+    "kaggle": "hosted",
+    "kubernetes": "container",
+    "login-node": "cluster",
+    "modules": "cluster",
+}
+
+
+def place_of(setup: Setup, tools: Tools = Tools(), live: bool = False) -> Place:  # noqa: B008 (immutable)
+    places = {fact.subject or fact.value for fact in setup.all(Kind.PLACE)}
+    places |= {_WIDER[name] for name in places & _WIDER.keys()}
+    if "hosted" in places:
+        places -= {"container", "cluster", "wsl"}
+    place = Place(setup.os or "linux", frozenset(places), extra_indexes=tools.extra_indexes, live=live)
+    known = setup.all(Kind.ENVIRONMENT)
+    # A traceback passes through the system's and the user's folders too, on its way from an environment.
+    if environment := best([fact for fact in known if fact.value != "system"] or known):
+        place = _in_environment(place, environment, setup)
+    shell = ("cmd" if place.kind in ("conda", "portable") else "powershell") if place.windows else "posix"
+    conda = "micromamba" if "micromamba" in place.prefix else "conda"
+    return place._replace(shell=tools.shell or shell, conda=tools.conda or conda)
+
+
+def _in_environment(place: Place, environment: Fact, setup: Setup) -> Place:
+    kind, prefix = environment.value, path_of(environment, environment.get("prefix"))
+    python = path_of(environment, environment.get("python"))
+    place = place._replace(kind=kind, prefix=prefix, name=word(environment.get("name")), python=python)
+    if kind == "venv" and "uv" in place.places:
+        place = place._replace(kind="uv")
+    if kind == "portable" and not python:
+        folder = word(environment.get("prefix").replace("/", "\\").rpartition("\\")[2]) or "python_embeded"
+        return place._replace(python=f"{folder}\\python.exe")
+    if not prefix or kind == "system":
+        return place
+    version = word(short(found.value)) if (found := setup.one(Kind.PYTHON)) else ""
+    if place.windows:
+        python, site = "Scripts/python.exe" if kind in ("venv", "uv") else "python.exe", "Lib/site-packages"
+    else:
+        python, site = "bin/python", version and f"lib/python{version}/site-packages"
+    return place._replace(python=place.python or place.join(prefix, python), site=site and place.join(prefix, site))
