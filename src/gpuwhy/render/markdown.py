@@ -16,8 +16,14 @@ _MOST_LINES = 6
 _MOST_ITEMS = 12
 
 
-def render_markdown(report: Report) -> str:
-    return "\n\n".join(filter(None, _Page(report).parts()))
+def render_markdown(report: Report, name_sources: bool = False) -> str:
+    """With `name_sources`, a line is given with its source even where all lines have the same."""
+    return "\n\n".join(filter(None, _Page(report, not name_sources and words.one_source(report)).parts()))
+
+
+def redacted_block(lines: Sequence[str]) -> str:
+    """Any other output, fit to post."""
+    return block(map(Redactor(lines, own_identity()).text, lines))
 
 
 def strings_in(value: Any) -> Iterator[str]:
@@ -32,9 +38,9 @@ def strings_in(value: Any) -> Iterator[str]:
 class _Page:
     """All text is redacted and made inert on its way in."""
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Report, one_source: bool) -> None:
         self.report = report
-        self.one_source = words.one_source(report)
+        self.one_source = one_source
         failure = report.first_failure
         hosts = [failure and failure.host, *(finding._scope.host for finding in report.findings)]
         known = [*own_identity(), *(Private("host", host) for host in hosts if host)]

@@ -28,6 +28,7 @@ _PATTERNS = {
     "secret": (
         r"(?<=://)[^\s/:@]{0,256}:([^\s/]{1,512})@",
         r"(?<=://)([^\s/:@]{16,512})@",
+        r"(?<![^\s\"'=])[\w.-]{0,64}:([^\s/:@]{4,128})@[\w-]{1,63}\.",  # the same, in a line that was cut
         rf"(?i){_SECRET_WORD}(?:_\w{{1,30}})?=(?!=){_VALUE}",
         rf"(?i)(?:[_-]token|secret|passw(?:or)?d|(?:api|access|private)[_-]?key)[\"']? ?[:=] {{0,4}}{_VALUE}",
         rf"(?i)(?<![\w-])--[\w-]{{0,30}}(?:token|secret|password|key) (?!-){_VALUE}",
@@ -59,8 +60,10 @@ _PATTERNS = {
         rf"(?<![\w./\\-])((?:[A-Za-z0-9-]{{1,63}}\.){{2,6}}(?:{_DOMAINS}))(?![\w(-]|\.\w)",
         rf"(?<![\w.-])({_HOST}):\d{{1,8}}:\d{{1,8}} \[\d{{1,3}}\]",  # NCCL
         rf"\[({_HOST}):\d{{4,8}}(?::\d)?\]",  # MPI
-        rf"(?i)(?<![a-z])(?:host(?:name)?|node(?:name|list)?|master_addr)[\"']? {{0,12}}[:=] ?[\"']?({_HOST})",
-        rf"\b(?:[Hh]ost|[Nn]ode|JOB \d{{1,12}} ON|STEP [\d.]{{1,16}} ON) (?=[A-Za-z_.-]{{1,40}}\d)({_HOST})",
+        rf"(?i)(?<![a-z])(?:host(?:name)?|node(?:name|list)|master_addr)[\"']? {{0,12}}[:=] ?[\"']?({_HOST})",
+        rf"\b(?:[Hh]ost|JOB \d{{1,12}} ON|STEP [\d.]{{1,16}} ON) (?=[A-Za-z_.-]{{1,40}}\d)({_HOST})",
+        # A TensorFlow graph has nodes too, such as `conv2d_1/Relu`.
+        r"(?<![\[{])\b[Nn]ode[ :=]{1,2}([a-z][a-z0-9-]{0,40}(?:\d\d|-\d))(?![\w/-])",
         rf"(?:srun: error: ({_HOST}): task|slurmstepd-({_HOST}):|\bLinux ({_HOST}) \d\.\d{{1,2}}\.\d)",
         rf"\d\d:\d\d:\d\d\S{{0,13}} ({_HOST}) (?:kernel|[\w.-]{{1,40}}\[\d{{1,8}}\]):",  # syslog
         rf"(?:\b(?:to|on|at) |\[|\()(?=[A-Za-z_.-]{{1,40}}\d)({_HOST})(?:\]?:\d{{4,5}}|<\d{{4,5}}>|, \d{{4,5}}\))",
@@ -77,7 +80,7 @@ _COMMON = re.compile(
     r"|local|localhost|localdomain|home|users|app|apps|data|work|workspace|dev|test|build|bin|lib|lib64|opt|usr|tmp"
     r"|src|git|env|envs|venv|software|modules|node|server|cluster|main|master|worker|linux|windows|none|null|true"
     r"|false|unknown|error|nvidia|jetson|tegra|gpu\d?|cpu|cuda[\d.-]*|cudnn|nccl|python[\d.]*|(?:py)?torch|tf|jax"
-    r"|tensorflow|cupy|ray|tesla|[ahbvtl]\d{1,3}|rtx\d*|rank\d*|oauth2?|x-access-token|the|not|and|for|all|new|one",
+    r"|tensorflow|cupy|ray|tesla|[ahbvtl]\d{1,3}|rtx\d*|rank\d*|oauth2?|x-access-token|version|name|net|no|yes|the|not|and|for|all|new|one",
     re.IGNORECASE,
 )
 _PUBLIC_SITE = re.compile(

@@ -26,5 +26,8 @@ def render_which(answer: Resolution, form: str = "text") -> str:
         lines += ["", "Passed over"]
         for path, found, why in answer.passed_over:
             lines += [f"  {path}", f"    version {found}; {why}" if found else f"    {why}"]
-    # As an indented block, no text from a file name can become Markdown.
-    return "\n".join(("    " if form == "markdown" else "") + printable(line) for line in lines)
+    if form == "markdown":
+        from gpuwhy.render.markdown import redacted_block
+
+        return redacted_block(lines)
+    return "\n".join(map(printable, lines))

@@ -1,0 +1,1 @@
+"""Compares snapshots: two, or a whole cluster's."""
