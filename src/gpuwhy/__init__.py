@@ -22,6 +22,20 @@ _HOMES = {
     "explain_files": "gpuwhy.api.explain",
 }
 
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext gpuwhy` explains failed cells."""
+    from gpuwhy.workflows.notebook import load
+
+    load(shell)
+
+
+def unload_ipython_extension(shell: object) -> None:
+    from gpuwhy.workflows.notebook import unload
+
+    unload(shell)
+
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:

@@ -27,16 +27,26 @@ def check(
     gpu: str | None = None,
     driver: str | None = None,
     no_gpu: bool = False,
+    deep: bool = False,
 ) -> Report:
     """Diagnose a Python environment (by default the active one), a native program, a process or a snapshot.
 
     `root` is an unpacked image to look inside, and `image_config` its JSON configuration. `environ` replaces this
     process's variables. `gpu` and `driver` describe another machine; `no_gpu` leaves the host out.
+    `deep` also has each framework compute on the GPU, in a child process.
     """
     paths = optional_path(python), optional_path(binary)
     image = optional_path(root), optional_path(image_config)
     target = Target(*paths, pid, *image, environ, gpu, driver, no_gpu, snapshot=optional_path(snapshot))
-    return judge(machine_for(target))
+    return judge_deeply(target) if deep else judge(machine_for(target))
+
+
+def judge_deeply(target: Target) -> Report:
+    from gpuwhy.workflows.deep.report import deepen, require_runnable
+
+    require_runnable(target)
+    machine = inspect(target)
+    return deepen(judge(machine), machine, target)
 
 
 def machine_for(target: Target) -> Machine:

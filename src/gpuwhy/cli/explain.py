@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import argparse
 
-from gpuwhy.api.explain import facts_of_files, judge
+from gpuwhy.api.explain import facts_of_files, judge_for
 from gpuwhy.cli.output import add_format, show
 from gpuwhy.cli.progress import ProgressBar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="logs, folders or archives; - or none for standard input")
+    group = parser.add_argument_group("the machine that the log came from (by default none plays a part)")
+    group.add_argument("--here", action="store_true", help="this one, with the active environment's Python")
+    one = group.add_mutually_exclusive_group()
+    one.add_argument("--python", metavar="PATH", help="this one, with that interpreter or environment")
+    one.add_argument("--binary", metavar="PATH", help="this one, with that native program")
+    one.add_argument("--snapshot", metavar="FILE", help="the one that `gpuwhy snapshot` saved")
     add_format(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    judge = judge_for(args.here, args.python, args.binary, args.snapshot)
     with ProgressBar("Reading") as bar:
         facts = facts_of_files(args.paths or ["-"], bar)
     return show(judge(facts), args.format)

@@ -19,22 +19,22 @@ class Answer(NamedTuple):
     status: int | None  # None if it was still running at the limit
 
 
-def time_limit() -> float:
+def time_limit(default: float = _DEFAULT_LIMIT) -> float:
     text = os.environ.get("GPUWHY_TIMEOUT", "")
     with suppress(ValueError):
-        if 0 < (limit := float(text or _DEFAULT_LIMIT)) < 1e6:
+        if 0 < (limit := float(text or default)) < 1e6:
             return limit
     raise InputError(f"GPUWHY_TIMEOUT is {text!r}. Set it to a number of seconds, such as 60, or unset it.")
 
 
-def ask(command: Sequence[str], environ: Mapping[str, str]) -> Answer:
+def ask(command: Sequence[str], environ: Mapping[str, str], limit: float | None = None) -> Answer:
     """Raises OSError if the command can't be started."""
     # A file, not a pipe: a child stuck in the kernel can't be killed, and would hold a pipe open for ever.
     with _scratch() as output:
         child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=dict(environ))
         status = None
         try:
-            status = _wait(child, time_limit())
+            status = _wait(child, limit or time_limit())
         finally:
             if status is None:
                 child.kill()

@@ -43,6 +43,7 @@ def inspect(target: Target, ask_driver: bool = True) -> Machine:
     disk, environ = setting.disk, setting.environ
     system = _system(setting, target, ask_driver)
     program = _with_folders(setting, system)
+    program = program._replace(mapped=(*program.mapped, *target.mapped))
     variables = {key: text for key, text in environ.items() if _VARIABLES.fullmatch(key) and not _SECRET.search(key)}
     installed = read_packages(disk, program.sites)
     packages = tuple(item.package for item in installed)

@@ -113,14 +113,14 @@ def _process(pid: int) -> Setting:
     gone = [path.removesuffix(" (deleted)") for path in paths if path.endswith(" (deleted)") and ".so" in path]
     setting = Setting(disk, environ, Program(real, real, cwd=cwd, root=disk.root))
     if split(real)[1].startswith("python"):
-        setting = _python(disk, _as_started(disk, command.partition("\0")[0], real, environ, cwd), environ, cwd, False)
+        setting = _python(disk, as_started(disk, command.partition("\0")[0], real, environ, cwd), environ, cwd, False)
     return setting._replace(
         program=setting.program._replace(pid=pid, mapped=tuple(filter(disk.is_file, paths))),
         unchecked=tuple((path, "It was replaced or removed after the process loaded it.") for path in gone),
     )
 
 
-def _as_started(disk: Disk, first: str, real: str, environ: Mapping[str, str], cwd: str) -> str:
+def as_started(disk: Disk, first: str, real: str, environ: Mapping[str, str], cwd: str) -> str:
     """The path that a Python was started by, which alone tells its venv."""
     options = [join(cwd, first)] if "/" in first else list(interpreter.on_path(disk, first or "python", environ))
     if environ.get("VIRTUAL_ENV"):  # A program may have renamed itself.

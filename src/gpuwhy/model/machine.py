@@ -22,6 +22,7 @@ class Target(NamedTuple):
     no_gpu: bool = False
     libraries: tuple[str, ...] = ()  # further file names to record in the view
     snapshot: str | None = None  # a file that stands for the whole target: see `api.check.machine_for`
+    mapped: tuple[str, ...] = ()  # libraries that the program was seen to load, whatever the search would find
 
 
 class Gpu(NamedTuple):

@@ -14,16 +14,16 @@ from gpuwhy.model.machine import Build, Host, Machine
 from gpuwhy.model.version import compare, short
 
 _SYSTEMS = {"linux": "Linux", "windows": "Windows", "macos": "macOS"}
-# A home folder, also as redaction or a person abbreviates it.
-_HOME = re.compile(r"^(?:(?:[a-z]:)?/(?:home|users)/[^/]+|/root|~|\$home|<home>|%userprofile%)(?=/|$)")
+_HOME = re.compile(r"^(?:~|\$home|%userprofile%|(?:\.{1,3}|…)(?=/))(?:/\.{2,3}(?=/))*")  # a start that was left out
+_REDACTED = re.compile(r"(?<![a-z0-9])(?:user|host|hidden)\d+(?![a-z0-9])")
 
 
-def differences(log: Sequence[Fact], machine: Machine, redacted: bool = False) -> list[str]:
-    """How the log's environment plainly differs from the machine. In a `redacted` one, home folders have no name."""
+def differences(log: Sequence[Fact], machine: Machine) -> list[str]:
+    """How the log's environment plainly differs from the machine. Empty if it may be the same."""
     setup = Setup(log)
     if setup.os and setup.os != machine.host.os:
         return [f"the log is from {_SYSTEMS[setup.os]}, not {_SYSTEMS.get(machine.host.os, machine.host.os)}"]
-    found = [*_python(setup, machine, redacted), *_packages(setup, machine)]
+    found = [*_python(setup, machine), *_packages(setup, machine)]
     return [*found, *_host(setup, machine.host)] if machine.host.mode == "here" else found
 
 
@@ -32,27 +32,35 @@ def _told(setup: Setup, kind: Kind, subject: str | None = None) -> list[Fact]:
     return strongest(fact for fact in setup.all(kind, subject) if fact.value and fact.origin > Origin.INFERRED)
 
 
-def _python(setup: Setup, machine: Machine, redacted: bool) -> Iterator[str]:
+def _python(setup: Setup, machine: Machine) -> Iterator[str]:
     program = machine.program
     prefixes = [fact.get("prefix") for fact in setup.all(Kind.ENVIRONMENT) if fact.get("prefix")]
-    ours = [_folder(path, redacted) for path in (program.prefix, *program.sites) if path]
-    if prefixes and not any(_holds(_folder(prefix, redacted), path) for prefix in prefixes for path in ours):
+    ours = [_folder(path) for path in (program.prefix, *program.sites) if path]
+    if prefixes and not any(_holds(_folder(prefix), path) for prefix in prefixes for path in ours):
         yield f"the log's Python is in {prefixes[0]}, not {program.prefix or program.path or 'here'}"
     versions = _told(setup, Kind.PYTHON)
     if program.python and versions and all(compare(fact.value, program.python) for fact in versions):
         yield f"the log has Python {versions[0].value}, not {program.python}"
 
 
-def _folder(path: str, redacted: bool) -> str:
-    path = path.replace("\\", "/").lower().rstrip("/")
-    return _HOME.sub("~", path) if redacted or path.startswith("~") else path
+def _folder(path: str) -> str:
+    return path.replace("\\", "/").lower().rstrip("/")
 
 
 def _holds(prefix: str, path: str) -> bool:
-    """Whether a prefix from a log, of which only the end may be given, can be a path or the start of it."""
-    if re.match(r"/|[a-z]:/", prefix):
-        return path == prefix or path.startswith((f"{prefix}/lib", f"{prefix}/site-packages", f"{prefix}/local/lib"))
-    return f"/{re.sub(r'^(?:[~.…]+(?:/|$))+', '', prefix)}/".replace("//", "/") in f"{path}/"
+    """Whether a log's prefix, of which only the end may be given, is a machine's prefix or that of a site folder."""
+    theirs = _HOME.sub("", prefix).strip("/").split("/")
+    ours = re.sub(r"(?:/lib(?:64)?)?(?:/python[\d.]+t?)?/(?:site|dist)-packages$", "", path).strip("/").split("/")
+    if not re.match(r"/|[a-z]:/", prefix):
+        ours = ours[-len(theirs) :]
+    elif ours[:1] == ["home"] and theirs[:1] != ["home"] and _REDACTED.fullmatch("".join(ours[1:2])):
+        ours = ours[2:]  # Redaction gives every home folder this form, wherever it was.
+        theirs = theirs[len(theirs) - len(ours) :]
+    return len(ours) == len(theirs) and all(map(_same_name, ours, theirs))
+
+
+def _same_name(one: str, other: str) -> bool:
+    return one == other or bool(_REDACTED.search(one) or _REDACTED.search(other))
 
 
 def _packages(setup: Setup, machine: Machine) -> Iterator[str]:

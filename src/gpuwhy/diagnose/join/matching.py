@@ -13,7 +13,7 @@ from gpuwhy.model.report import Finding
 
 FAULT = "machine-fault"  # in a reading's data: the position of the fault that explains it
 _NO_GPU = "gpu-not-visible"
-# Faults that outlast any run, where a GPU's being full or held may have begun since.
+# A GPU may have been taken only since the run, so any other fault explains it better.
 _PASSING = ("out-of-memory", "gpu-busy")
 
 

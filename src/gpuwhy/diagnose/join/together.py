@@ -10,7 +10,7 @@ from gpuwhy.diagnose.join.belonging import concerns
 from gpuwhy.diagnose.join.exclusions import JoinedJudge
 from gpuwhy.diagnose.join.matching import FAULT, keeps_cuda_from_starting, settle
 from gpuwhy.diagnose.reading import Reading
-from gpuwhy.knowledge.causes import event
+from gpuwhy.knowledge.causes import causes, event
 from gpuwhy.model.facts import Evidence, Fact, Kind
 from gpuwhy.model.machine import Machine
 from gpuwhy.model.report import Candidate, Finding, Report
@@ -20,7 +20,7 @@ _MOST_LINES = 10
 
 def join(log: Sequence[Fact], machine: Machine, facts: Sequence[Fact]) -> Report:
     """`machine` is narrowed to the log's builds, and `facts` are its facts."""
-    faults = [_as_met(fault, machine) for fault in diagnose(facts).findings if _bears_on(fault, machine)]
+    faults = _faults(machine, facts)
     judge = JoinedJudge(log, facts, machine, faults)
     readings, harmless = read_events(log, judge)
     settled = settle(readings, faults, _presumed(faults, machine, log))
@@ -33,6 +33,17 @@ def join(log: Sequence[Fact], machine: Machine, facts: Sequence[Fact]) -> Report
     notes = [_aside(fault) for fault in others if fault.cause not in listed]
     notes += filter(None, (_not_now(finding, facts) for finding in findings))
     return replace(report, findings=findings, candidates=candidates, notes=(*report.notes, *notes))
+
+
+def suspects(machine: Machine, facts: Sequence[Fact]) -> tuple[Candidate, ...]:
+    """For a program that failed without a word: the machine's faults, none of them proved to be the reason."""
+    faults = [fault for fault in _faults(machine, facts) if fault.severity != "optional"]
+    found = {fault.cause: Candidate(fault.cause, "", causes()[fault.cause].check) for fault in faults}
+    return _suspects_first([*found.values()], faults)
+
+
+def _faults(machine: Machine, facts: Sequence[Fact]) -> list[Finding]:
+    return [_as_met(fault, machine) for fault in diagnose(facts).findings if _bears_on(fault, machine)]
 
 
 def _bears_on(fault: Finding, machine: Machine) -> bool:
@@ -55,9 +66,8 @@ def _presumed(faults: Sequence[Finding], machine: Machine, log: Sequence[Fact]) 
     kept = []
     for fault in faults:
         of_a_build = fault._scope.run is not None or bool(fault._data.get("package"))
-        if not (several and of_a_build) and not (
-            worked and keeps_cuda_from_starting(fault) and fault.cause != "driver-too-old"
-        ):
+        came_later = worked and keeps_cuda_from_starting(fault) and fault.cause != "driver-too-old"
+        if not (several and of_a_build) and not came_later:
             kept.append(fault)
     return kept
 
@@ -68,15 +78,15 @@ def _confirmed(finding: Finding, faults: Sequence[Finding], readings: Sequence[R
         return finding
     fault = faults[int(finding._data[FAULT])]
     vague = {each.fact.evidence for each in readings if _is_vague(each)}
-    lines = [line for line in finding.evidence if line.line]
-    own_words = fault.cause == "out-of-memory" and not vague.issuperset(lines)
+    told = {each.fact.evidence for each in readings}
+    lines = [line for line in finding.evidence if line in told]
+    if fault.cause == "out-of-memory" and not vague.issuperset(lines):  # The GPU may have filled up only since.
+        fault = replace(fault, summary=finding.summary, detail=f"{finding.detail} Now: {fault.summary}. {fault.detail}")
     return replace(
         finding,
         subject=fault.subject,
-        summary=finding.summary if own_words else fault.summary,
-        detail=f"{finding.detail} {fault._data.get('holders') and fault.detail or ''}".strip()
-        if own_words
-        else fault.detail,
+        summary=fault.summary,
+        detail=fault.detail.strip(),
         evidence=_once([*[line for line in lines if line not in vague][:2], *fault.evidence, *fault.symptoms]),
         symptoms=_once([*(line for line in lines if line in vague), *finding.symptoms]),
         _scope=fault._scope,

@@ -1,0 +1,1 @@
+"""`check --deep`: tries each framework on the GPU, in a child."""

@@ -1,0 +1,80 @@
+"""Adds what the trials showed to what `check` found without running anything."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gpuwhy.api.join import judge_together
+from gpuwhy.model.errors import InputError
+from gpuwhy.model.facts import Evidence
+from gpuwhy.model.machine import Build, Machine, Target
+from gpuwhy.model.report import Finding, Report, Unchecked
+from gpuwhy.workflows.deep.trial import attempt
+
+
+def require_runnable(target: Target) -> None:
+    others = (target.binary, target.pid, target.root, target.snapshot, target.gpu, target.driver)
+    if target.no_gpu or any(each is not None for each in others):
+        raise InputError("--deep runs a Python's frameworks on this machine's GPU. Give it no target but --python.")
+
+
+def deepen(report: Report, machine: Machine, target: Target) -> Report:
+    """`report` is the plain check of `machine`."""
+    builds = [build for build in machine.builds if build.framework] if machine.host.mode == "here" else []
+    # A CPU build beside a GPU build is there for some other package's use.
+    builds = [build for build in builds if build.cuda != "none" or build.hides] or builds
+    if not builds:
+        why = "No PyTorch, TensorFlow, JAX, ONNX Runtime or CuPy that could run here is installed."
+        return replace(report, unchecked=(*report.unchecked, Unchecked("a trial on the GPU", why)))
+    for build in builds:
+        trial = attempt(machine.program.path, build, os.environ if target.environ is None else target.environ)
+        if trial.passed:
+            report = _passed(report, build)
+        else:
+            alone = machine._replace(builds=(build,))
+            report = _failed(report, judge_together(trial.log, alone, [build.package]))
+    return report
+
+
+def _passed(report: Report, build: Build) -> Report:
+    note = f"{build.package} {build.version} ran a matrix product and a convolution on the GPU, with the CPU's results"
+    return replace(report, notes=(*report.notes, note))
+
+
+def _failed(report: Report, trial: Report) -> Report:
+    findings = list(report.findings)
+    for finding in trial.findings:
+        _add(findings, finding)
+    findings.sort(key=lambda finding: ("fatal", "degraded", "optional").index(finding.severity))
+    serious = any(finding.severity != "optional" for finding in findings)
+    candidates = tuple({each.cause: each for each in (*report.candidates, *trial.candidates)}.values())
+    named = {each.cause for each in findings} | {each.cause for each in candidates}
+    return replace(
+        report,
+        verdict="diagnosed" if serious else "undetermined" if candidates else "none",
+        findings=tuple(findings),
+        candidates=candidates,
+        ruled_out=tuple(
+            {each.cause: each for each in (*report.ruled_out, *trial.ruled_out) if each.cause not in named}.values()
+        ),
+        symptoms=(*report.symptoms, *trial.symptoms),
+        first_failure=report.first_failure or trial.first_failure,
+        unchecked=tuple(dict.fromkeys((*report.unchecked, *trial.unchecked))),
+    )
+
+
+def _add(findings: list[Finding], new: Finding) -> None:
+    """A fault that was predicted and then met is one finding."""
+    for position, old in enumerate(findings):
+        if {*old.evidence} & {*new.evidence} or (old.cause, old.summary) == (new.cause, new.summary):
+            evidence, symptoms = _both(new.evidence, old.evidence), _both(old.symptoms, new.symptoms)
+            severity = new.severity if old.severity == "optional" else old.severity
+            findings[position] = replace(old, severity=severity, evidence=evidence, symptoms=symptoms)
+            return
+    findings.append(new)
+
+
+def _both(one: Sequence[Evidence], other: Sequence[Evidence]) -> tuple[Evidence, ...]:
+    return tuple(dict.fromkeys((*one, *other)))

@@ -1,0 +1,98 @@
+"""Decides what there is to say about a job that has ended. The machine is looked at only if there is something."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from gpuwhy.api.explain import judge
+from gpuwhy.knowledge.causes import causes, event
+from gpuwhy.knowledge.libraries import identify
+from gpuwhy.logs.reader import read_logs
+from gpuwhy.logs.sources import Source
+from gpuwhy.model.facts import Evidence, Fact, Kind, Scope
+from gpuwhy.model.report import Report
+from gpuwhy.workflows.run.ending import Ending, Tell, how_it_ended
+from gpuwhy.workflows.run.sample import Sighting
+
+_OUTPUT = "output"
+_NOT_STARTED = (126, 127)
+
+
+def read_output(chunks: Iterable[bytes]) -> list[Fact]:
+    return read_logs([Source(_OUTPUT, chunks)])
+
+
+def give_account(
+    log: list[Fact], command: Sequence[str], ending: Ending, sightings: Sequence[Sighting], tell: Tell
+) -> None:
+    if ending.unread:
+        why = f"It came too fast, and {ending.unread >> 10:,} KiB were passed on unread. Line numbers leave them out."
+        log = [*log, Fact(Kind.UNCHECKED, "some of the output", why)]
+    alone = judge(log)
+    if ending.status == 0:
+        if report := _after_success(log, alone, command, sightings):
+            tell(report, True)
+    elif alone.verdict != "none":
+        tell(_with_machine(log, command, sightings), True)
+    elif not ending.stopped and ending.status != -getattr(signal, "SIGPIPE", 0):
+        used = {name for seen in sightings for name in _libraries(seen)}
+        own_error = any(fact.kind is Kind.EVENT and event(fact.subject).role in ("error", "stop") for fact in log)
+        if (
+            not own_error
+            and (ending.status < 0 or "cuda" in used or not sightings)
+            and ending.status not in _NOT_STARTED
+        ):
+            alone = _with_machine(log, command, sightings, Evidence("the command", None, how_it_ended(ending.status)))
+        tell(alone, alone.verdict != "none" or bool(used and alone.first_failure))
+
+
+def _after_success(
+    log: list[Fact], alone: Report, command: Sequence[str], sightings: Sequence[Sighting]
+) -> Report | None:
+    """The report on a program that did without its GPU, or a part of it."""
+    if _ran_without(alone):
+        report = _with_machine(log, command, sightings)
+    elif any(map(_never_reached_a_gpu, sightings)):
+        seen = Evidence("the process", None, "loaded the driver's library, but was never seen to open a GPU")
+        idle = Fact(Kind.EVENT, "gpu-never-opened", scope=Scope(_OUTPUT), evidence=seen)
+        report = _with_machine([*(fact for fact in log if fact.kind is not Kind.EVENT), idle], command, sightings)
+        # That it has no GPU is no news to a machine's owner; that its GPU is out of order is.
+        if not any(causes()[each.cause].host or each._data.get("event") == "gpus-hidden" for each in report.findings):
+            return None
+    else:
+        return None
+    findings = [replace(each, severity="degraded") if each.severity == "fatal" else each for each in report.findings]
+    return replace(report, findings=tuple(findings)) if report.verdict != "none" else None
+
+
+def _ran_without(report: Report) -> bool:
+    """Any other error, a program that succeeded has dealt with."""
+    named = [each.cause for each in report.findings] + [each.cause for each in report.candidates[:2]]
+    keeps_off = any(name == "gpu-not-visible" or "gpu-not-visible" in causes()[name].leads_to for name in named)
+    return report.verdict != "none" and (keeps_off or any(each.severity == "degraded" for each in report.findings))
+
+
+def _libraries(seen: Sighting) -> set[str]:
+    return {file.library.name for path in seen.mapped if (file := identify(path)) and not file.library.system}
+
+
+def _never_reached_a_gpu(seen: Sighting) -> bool:
+    on_purpose = seen.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1")
+    return "cuda" in _libraries(seen) and not on_purpose and not any(path.startswith("/dev/") for path in seen.mapped)
+
+
+def _with_machine(
+    log: list[Fact], command: Sequence[str], sightings: Sequence[Sighting], silent_end: Evidence | None = None
+) -> Report:
+    from gpuwhy.workflows.run.program import subject_of
+    from gpuwhy.workflows.run.scene import judge_at_scene
+
+    subject = subject_of(command, sightings)
+    if subject and subject.cwd:
+        with suppress(OSError):
+            os.chdir(subject.cwd)  # Search paths may be relative.
+    return judge_at_scene(log, subject, silent_end)

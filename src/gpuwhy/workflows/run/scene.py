@@ -1,0 +1,66 @@
+"""Judges a program's output together with the machine as that program met it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gpuwhy.api.explain import judge
+from gpuwhy.api.join import judge_silence, judge_with
+from gpuwhy.knowledge.libraries import base_name, identify
+from gpuwhy.loader.plan import run_all, start
+from gpuwhy.machine.inspect import inspect
+from gpuwhy.model.errors import InputError
+from gpuwhy.model.facts import Evidence, Fact, Kind
+from gpuwhy.model.machine import Machine
+from gpuwhy.model.report import Report
+from gpuwhy.workflows.run.program import Subject
+
+_UNSEEN = (
+    "The program ran elsewhere or too briefly to be seen, so its output was judged alone. "
+    "Put `gpuwhy run --` directly before it, inside any script, container or job."
+)
+_MOST_NAMED = 4
+
+
+def judge_at_scene(log: Sequence[Fact], subject: Subject | None, silent_end: Evidence | None = None) -> Report:
+    """`silent_end` tells how the program failed, if it printed no error."""
+    if subject is None:
+        return judge([*log, Fact(Kind.UNCHECKED, "this machine", _UNSEEN)])
+    try:
+        machine = _machine_of(subject)
+    except InputError as error:
+        return judge([*log, Fact(Kind.UNCHECKED, "this machine", str(error))])
+    machine = machine._replace(program=machine.program._replace(pid=subject.pid))
+    if silent_end:
+        report = judge_silence(log, machine, subject.packages, silent_end)
+    else:
+        report = judge_with(log, machine, subject.packages)
+    return replace(report, notes=(*report.notes, _how_known(subject, machine)))
+
+
+def _how_known(subject: Subject, machine: Machine) -> str:
+    path, names = machine.program.path, sorted({*map(base_name, subject.libraries)})
+    if not names:
+        return f"{path} was not seen to load a GPU library. What it would load comes from a model of the loader."
+    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+    seen = ", ".join(names[:_MOST_NAMED]) + more
+    return f"{path} was seen to load {seen}. Any other library comes from a model of the loader."
+
+
+def _machine_of(subject: Subject) -> Machine:
+    """The loader's model tells why each file loads, so it is overruled only where the program was seen to differ."""
+    machine = inspect(subject.target)
+    if not subject.libraries:
+        return machine
+    started = start(machine)
+    predicted = {*started.loaded, *(path for run in run_all(machine, started) for path in run.process.loaded)}
+    surprises = [path for path in subject.libraries if path not in predicted and _is_chosen_by_search(path)]
+    return inspect(subject.target._replace(mapped=tuple(surprises))) if surprises else machine
+
+
+def _is_chosen_by_search(path: str) -> bool:
+    """The driver opens its other parts itself."""
+    file = identify(path)
+    return bool(file and (file.library.name == "cuda" or not file.library.driver) and os.path.isfile(path))
