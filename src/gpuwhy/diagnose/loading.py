@@ -55,9 +55,10 @@ def _needed(reading: Reading, file: LibraryFile) -> str:
 def _among_copies(reading: Reading, setup: Setup, name: str, file: LibraryFile) -> Reading | None:
     copies = setup.all(Kind.LIBRARY_FILE, file.library.name)
     for copy in copies:
-        if name.lower() in (base_name(copy.value).lower(), copy.get("file").lower()) or base_name(
-            copy.value
-        ).startswith(f"{name}."):
+        # Only where its contents weren't read is a longer name taken to serve: libcublas.so.10.0 is no libcublas.so.10.
+        served = copy.get("file") or base_name(copy.value)
+        longer = copy.origin < Origin.MEASURED and base_name(copy.value).startswith(f"{name}.")
+        if name.lower() in (base_name(copy.value).lower(), served.lower()) or longer:
             folder = copy.value[: -len(base_name(copy.value))].rstrip("/\\")
             detail = f"It is in {folder}." if folder else ""
             says = f"{name} is installed, but the loader doesn't find it"
