@@ -54,8 +54,9 @@ def terminal_output(arguments: list[str]) -> str:
 def draw_terminal(target: Path) -> None:
     arguments = ["explain", f"examples/{EXAMPLE}"]
     text = Text.from_ansi(f"$ gpuwhy {' '.join(arguments)}\n\n{terminal_output(arguments)}")
-    console = Console(record=True, file=io.StringIO(), width=max(COLUMNS, *map(len, text.plain.splitlines())))
-    console.print(text)
+    console = Console(record=True, file=io.StringIO(), width=COLUMNS)
+    for line in text.split("\n"):
+        console.print(*line.divide(range(COLUMNS, len(line), COLUMNS)), sep="\n")  # as a terminal folds it
     svg = console.export_svg(title="", theme=THEME, unique_id="t")
     target.write_text(re.sub(r"\s*@font-face \{[^}]*\}", "", svg), encoding="utf-8")  # It would fetch a font.
 

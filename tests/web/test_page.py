@@ -117,12 +117,13 @@ def test_the_keyboard_alone_diagnoses_and_reaches_the_marked_lines(page):
     assert page.is_visible("#text")
 
 
-def test_commands_and_markdown_can_be_copied(page, capsys, monkeypatch):
+def test_a_fix_and_the_markdown_can_be_copied(page, capsys, monkeypatch):
     monkeypatch.chdir(EXAMPLES)
-    name = "cudnn-not-initialized.log"
+    name = "cudnn-too-old.log"
     page.click(f'[data-example="{name}"]')
     settle(page)
-    assert copied(page, "#report .command button") == gpuwhy.explain_files(name).candidates[0].check
+    fix = gpuwhy.explain_files(name).findings[0].fixes[0]
+    assert "cudnn=7.6" in copied(page, ".fix button") == "\n".join(fix.commands)
     assert copied(page, "#copy-markdown") == command(capsys, name, "--format", "markdown").removesuffix("\n")
 
 

@@ -61,7 +61,7 @@ def test_a_burst_of_one_notice_is_marked_but_not_an_error_among_it(tmp_path):
     notice = "Unable to register {0} factory: Attempting to register factory for plugin {0}"
     lines = [notice.format("cuDNN"), OUT_OF_MEMORY, notice.format("cuFFT"), "", notice.format("cuBLAS")]
     log = shown(tmp_path, "\n".join(lines))
-    assert [role for *_, role in log["lines"]][:4] == ["harmless", "cause", "harmless", None]
+    assert [role for *_, role in log["lines"]] == ["harmless", "cause", "harmless", None, "harmless"]
 
 
 def test_the_server_listens_on_loopback_only(tmp_path):

@@ -86,6 +86,15 @@ def test_it_checks_a_python_36_environment_and_asks_the_driver_from_inside_the_z
     assert "driver-mismatch" in bare("check", "--python", prefix / "bin/python", **mismatch).stdout
 
 
+def test_the_deep_check_finds_its_script_in_the_zip(bare, tmp_path):
+    site = fakes.venv(tmp_path / "env")
+    fakes.torch(site)
+    fakes.write(site / "torch/__init__.py", "raise RuntimeError('CUDA error: out of memory')")
+    libraries = ":".join(map(str, [build_driver(tmp_path / "driver"), *site.glob("nvidia/*/lib")]))
+    done = bare("check", "--deep", "--python", tmp_path / "env", "--json", LD_LIBRARY_PATH=libraries)
+    assert "out-of-memory" in [finding["cause"] for finding in json.loads(done.stdout)["findings"]]
+
+
 def test_it_reads_yaml_without_the_compiled_parser(bare, tmp_path):
     file = tmp_path / "environment.yml"
     file.write_text("dependencies:\n  - python=3.7\n  - pip:\n    - tensorflow-gpu==1.15.0\n")

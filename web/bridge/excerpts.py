@@ -90,7 +90,7 @@ def _repeats(mark: Mark, number: int, text: str) -> bool:
     if mark.text.strip("… ") in text:
         return True
     # One notice often comes in a burst, worded for one library after another. Only the package can tell.
-    return mark.role == "harmless" and number - mark.line < min(mark.times, CONTEXT) and _is_harmless(text)
+    return mark.role == "harmless" and number - mark.line <= CONTEXT and _is_harmless(text)
 
 
 def _is_harmless(text: str) -> bool:
