@@ -3,10 +3,10 @@ import shlex
 import pytest
 
 from gpuwhy.api.compat import compat
-from gpuwhy.compat.parts import Parts
 from gpuwhy.model.errors import InputError
 from gpuwhy.model.facts import Fact, Kind, Origin
 from gpuwhy.repair.builds import working_builds
+from gpuwhy.workflows.compat.parts import Parts
 from tests.compat.asking import ask, install, outcome, output
 
 
@@ -48,6 +48,8 @@ def test_the_newest_build_for_an_old_gpu_is_not_the_default():
         ("jax==0.10.2 --cuda 12.6", "jax[cuda12-local]==0.10.2"),
         ("cupy --cuda 11.1", "cupy-cuda111==12.3.0"),
         ("onnxruntime-gpu --cuda 11.8", "onnxruntime-gpu==1.18.1"),
+        ("torchvision==0.16.0", "torchvision==0.16.0 torch==2.1.0"),
+        ("jax==0.10.2 jax-cuda12-plugin==0.10.2", "jax[cuda12]==0.10.2 jax-cuda12-plugin[with-cuda]==0.10.2"),
         ("PyTorch 2.1.0", "torch==2.1.0"),
         ("tensorflow_gpu=1.15", "tensorflow-gpu==1.15.5"),
         ("tensorflow-gpu==1.15", "tensorflow-gpu==1.15.0"),
@@ -113,6 +115,8 @@ def test_two_frameworks_that_pin_different_nvidia_wheels_clash():
         ("torch --gpu 'GTX 480'", "gpu-too-old"),
         ("'jax[cuda13]' --gpu V100", "gpu-too-old"),
         ("tensorflow-gpu --python-version 3.13", "python-unsupported"),
+        ("torchvision==0.16.0 --gpu 5090", "gpu-too-new"),
+        ("torch==2.1.0 numpy==2.0.1", "package-mismatch"),
         ("torch --os macos", "cpu-only-build"),
         ("onnxruntime==1.26.0 onnxruntime-gpu==1.26.0", "cpu-only-build"),
     ],

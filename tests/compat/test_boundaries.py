@@ -98,8 +98,13 @@ def test_first_toolkit(gpu, good, bad):
 
 @pytest.mark.parametrize(
     ("archs", "good", "bad"),
-    [("8.6", "8.9", "8.0"), ("10.0", "10.3", "12.0"), ("9.0+PTX", "12.0", "8.9"), ("10.0a", "10.0", "10.3")]
-    + [("10.0f", "10.3", "12.0")],
+    [
+        ("8.6", "8.9", "8.0"),
+        ("10.0", "10.3", "12.0"),
+        ("9.0+PTX", "12.0", "8.9"),
+        ("10.0a", "10.0", "10.3"),
+        ("10.0f", "10.3", "12.0"),
+    ],
 )
 def test_what_machine_code_serves(archs, good, bad):
     def verdict(gpu):

@@ -23,6 +23,7 @@ def test_tensorflow_1_15_on_turing(write):
     assert install(f"{write(OLD)} --gpu T4") == [
         "conda create -n old -c conda-forge python=3.7 pip cudatoolkit=10.0 cudnn=7.6.5",
         "conda activate old",
+        'export LD_LIBRARY_PATH="$CONDA_PREFIX/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"',
         'python -m pip install tensorflow-gpu==1.15.0 -r requirements.txt "h5py<3" "keras<2.4" "numpy<1.20" '
         '"protobuf<3.21"',
     ]

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from gpuwhy.knowledge import store
+from gpuwhy.knowledge.releases import find_release
 from tools.measure_releases.index import configured_index
 from tools.measure_releases.refresh import Options, refresh
 
@@ -41,6 +42,7 @@ def main() -> int:
             target.with_suffix(".new").write_text(text, encoding="utf-8")
             target.with_suffix(".new").replace(target)
             store.table.cache_clear()  # torchvision's records are made from torch's.
+            find_release.cache_clear()
             failures += failed
     return int(failures > 0)
 

@@ -60,7 +60,8 @@ def refresh(plan: dict, package: str, options: Options) -> tuple[str, int]:
                 last[wheel.os] = _Reading(wheel, signature, found)
             needs = _overlay(needs, found or (before.found if alike else {}))
         rows.append((wheel, records.record(plan, wheel, requirements, needs), found is not None))
-    source = "; ".join(filter(None, ("The wheels and their metadata", plan[package].get("source"))))
+    origin = "The wheels and their metadata" if "read" in plan[package] else "The wheels' metadata"
+    source = "; ".join(filter(None, (origin, plan[package].get("source"))))
     return records.to_toml(package, source, f"{datetime.date.today():%Y-%m}", rows), failures
 
 

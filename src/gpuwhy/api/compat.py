@@ -6,12 +6,12 @@ import os as _os
 import re
 from collections.abc import Sequence
 
-from gpuwhy.compat.answer import answer
-from gpuwhy.compat.parts import read_parts
-from gpuwhy.compat.wanted import parse_wanted
 from gpuwhy.model.errors import InputError
 from gpuwhy.model.facts import Evidence
 from gpuwhy.model.report import Report
+from gpuwhy.workflows.compat.answer import answer
+from gpuwhy.workflows.compat.parts import read_parts
+from gpuwhy.workflows.compat.wanted import parse_wanted
 
 
 def compat(
@@ -35,13 +35,13 @@ def compat(
     parts = read_parts(os, gpus, driver, cuda, cudnn, gcc, python_version)
     wanted = [parse_wanted(text, Evidence("given", None, text)) for text in _joined(packages)]
     if requirements is not None:
-        from gpuwhy.compat.files import read_listing
-        from gpuwhy.compat.recipe import recipe
+        from gpuwhy.workflows.compat.files import read_listing
+        from gpuwhy.workflows.compat.recipe import recipe
 
         listing = read_listing(_os.fspath(requirements))
         listing.add(wanted)
         return recipe(listing, parts)
-    if not (wanted or parts.facts()[1:]):
+    if not (wanted or parts._replace(python="").facts()[1:]):
         raise InputError('Name a package or a part, as in: gpuwhy compat torch --gpu "RTX 3060" --driver 535.104')
     names = [each.name for each in wanted]
     if twice := next((name for name in names if names.count(name) > 1), None):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -70,6 +70,7 @@ def release_order(version: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
     return parse(version), parse(version.partition(".post")[2])
 
 
+@lru_cache(maxsize=1024)
 def find_release(package: str, version: str, os: str = "linux") -> Release | None:
     """The build that a version names. It may be partial (`1.15`) or carry a variant (`2.1.0+cu118`).
 

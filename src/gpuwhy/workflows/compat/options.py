@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from gpuwhy.compat import choose
-from gpuwhy.compat.commands import conda_command, conda_libraries, needed_pins, pip_command
-from gpuwhy.compat.parts import Parts
-from gpuwhy.compat.wanted import Wanted
 from gpuwhy.diagnose.given import first_driver
 from gpuwhy.knowledge import cuda, eras, supply
 from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.report import Finding, Fix, Report, Risk
 from gpuwhy.model.version import parse, short
 from gpuwhy.repair.builds import Install, candidates, capabilities, faults
+from gpuwhy.workflows.compat import choose
+from gpuwhy.workflows.compat.commands import conda_commands, conda_libraries, needed_pins, pip_command
+from gpuwhy.workflows.compat.parts import Parts
+from gpuwhy.workflows.compat.wanted import Wanted
 
 _PARTS: dict[str, tuple[str, Risk]] = {
     "cudnn": ("Use cuDNN {}.", "changes-packages"),
@@ -42,6 +42,8 @@ def with_options(report: Report, chosen: Mapping[Wanted, Install], parts: Parts,
         *(fix for fix in changes if fix.risk == "needs-admin"),
         *(_other_gpu(report.findings[0], installs) if not same_versions else ()),
     ]
+    if installs and not fixes:
+        fixes = [Fix("No one change clears this. Meet the needs below, or give the packages separate environments.")]
     return replace(report, findings=(replace(report.findings[0], fixes=tuple(fixes)), *report.findings[1:]))
 
 
@@ -66,9 +68,8 @@ def _other_parts(installs: Sequence[Install], parts: Parts, others: Sequence[Fac
     bare = parts._replace(cuda="", cudnn="")
     if installs and (parts.cuda or parts.cudnn) and _clear(installs, bare, others):
         if libraries := conda_libraries(installs, choose.together([*bare.facts(), *others], installs)):
-            command = conda_command(libraries)
             summary = "Put the libraries that it needs in a conda environment, beside the system's. No root needed."
-            yield Fix(summary, (command,), "changes-packages", proved=True)
+            yield Fix(summary, tuple(conda_commands(libraries, parts.os)), "changes-packages", proved=True)
         elif not found:
             yield Fix("Install the CUDA and cuDNN named below, from NVIDIA's archive.", risk="needs-admin", proved=True)
 
@@ -140,7 +141,7 @@ def _install_fix(before: Sequence[Install], after: Sequence[Install], facts: Seq
     pins = [pin.name + pin.clauses for pin in needed_pins(after, known)]
     commands = [pip_command(after, pins, after[0].release.os)]
     if not any(fact.kind in (Kind.CUDA, Kind.CUDNN) for fact in facts) and (libraries := conda_libraries(after, known)):
-        commands.insert(0, conda_command(libraries))
+        commands[:0] = conda_commands(libraries, after[0].release.os)
     return Fix(summary.strip(), tuple(commands), "edits-code" if majors else "changes-packages", proved=True)
 
 

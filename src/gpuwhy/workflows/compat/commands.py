@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import shlex
 from collections.abc import Iterable, Sequence
 
 from gpuwhy.knowledge import supply
@@ -13,15 +11,12 @@ from gpuwhy.knowledge.releases import split_requirement
 from gpuwhy.model.facts import Fact, Kind, Origin
 from gpuwhy.model.version import compare, parse, satisfies, short
 from gpuwhy.repair.builds import Install, capabilities, faults
+from gpuwhy.repair.shells import command
 
 
-def quoted(word: str, os: str = "linux") -> str:
-    """Double quotes serve every shell, as long as nothing inside them expands."""
-    if re.fullmatch(r"[\w./:=+-]+", word, re.ASCII):
-        return word
-    if re.fullmatch(r"[\w./:=+<>~*,\[\] ()-]+", word) or (os == "windows" and not re.search(r'["%$`!]', word)):
-        return f'"{word}"'
-    return shlex.quote(word)
+def typed(words: Iterable[str], os: str) -> str:
+    """cmd's quoting suits PowerShell too."""
+    return command(words, "cmd" if os == "windows" else "posix")
 
 
 def pip_command(installs: Sequence[Install], more: Iterable[str] = (), os: str = "linux") -> str:
@@ -30,7 +25,7 @@ def pip_command(installs: Sequence[Install], more: Iterable[str] = (), os: str =
     for index in dict.fromkeys(filter(None, indexes)):
         # Beside the default index, not instead of it: `+cu118` is only on the one, and the other packages on the other.
         words += ["--find-links" if index.endswith(".html") else "--extra-index-url", index]
-    return " ".join(quoted(word, os) for word in words)
+    return typed(words, os)
 
 
 def needed_pins(installs: Sequence[Install], facts: Sequence[Fact], asked: Iterable[str] = ()) -> list[EraPin]:
@@ -64,8 +59,13 @@ def _cudnn_ceiling(install: Install, gpus: Sequence[str]) -> EraPin | None:
     return None
 
 
-def conda_command(libraries: Sequence[str]) -> str:
-    return " ".join(["conda install -c conda-forge", *map(quoted, libraries)])
+def conda_commands(libraries: Sequence[str], os: str) -> list[str]:
+    return [typed(["conda", "install", "-c", "conda-forge", *libraries], os), *library_path(os)]
+
+
+def library_path(os: str) -> list[str]:
+    """A wheel with a RUNPATH doesn't search its conda environment's lib. On Windows, activation sets the path."""
+    return ['export LD_LIBRARY_PATH="$CONDA_PREFIX/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'] if os == "linux" else []
 
 
 def conda_libraries(installs: Sequence[Install], facts: Sequence[Fact]) -> list[str] | None:

@@ -5,21 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gpuwhy.compat import choose
-from gpuwhy.compat.commands import conda_command, conda_libraries, needed_pins, pip_command
-from gpuwhy.compat.needs import Need, needs_of, needs_to_build, own_libraries, provenance
-from gpuwhy.compat.options import with_options
-from gpuwhy.compat.parts import Parts
-from gpuwhy.compat.wanted import Wanted
 from gpuwhy.diagnose.engine import diagnose
 from gpuwhy.knowledge import cuda
-from gpuwhy.knowledge.eras import advice_with_wheels
-from gpuwhy.knowledge.releases import Release, releases_of
+from gpuwhy.knowledge.eras import advice_with_wheels, family
+from gpuwhy.knowledge.releases import Release, find_release, releases_of
 from gpuwhy.model.facts import Fact, Kind, Origin
 from gpuwhy.model.report import Report, Unchecked
 from gpuwhy.model.version import compare, parse, short
 from gpuwhy.repair.builds import Install, capabilities, install_facts
+from gpuwhy.workflows.compat import choose
+from gpuwhy.workflows.compat.commands import conda_commands, conda_libraries, needed_pins, pip_command
+from gpuwhy.workflows.compat.needs import Need, needs_of, needs_to_build, own_libraries, provenance
+from gpuwhy.workflows.compat.options import with_options
+from gpuwhy.workflows.compat.parts import Parts
+from gpuwhy.workflows.compat.wanted import Wanted
 
+EACH_SHELL = "Repeat the export in each new shell, after activating the environment."
+NOT_ON_CONDA = "conda-forge lacks that CUDA and cuDNN: install them from NVIDIA's archive, on the library path."
 _SYSTEMS = {"linux": "Linux", "windows": "Windows", "macos": "macOS"}
 
 
@@ -28,6 +30,7 @@ def answer(wanted: Sequence[Wanted], parts: Parts) -> Report:
         return on_macos(wanted, parts)
     if not wanted:
         return _without_packages(parts)
+    wanted = choose.with_torch(wanted)
     system_libraries = bool(parts.cuda or parts.cudnn)
     every = {each: choose.as_written(each, parts.os, system_libraries) for each in wanted if each.recorded}
     options = {each: builds for each, builds in every.items() if builds}
@@ -54,21 +57,38 @@ def answer(wanted: Sequence[Wanted], parts: Parts) -> Report:
             if not each.exact
         ),
         *(note for install in installs for note in describe(install, parts, bool(report.findings))),
+        *(
+            f"{install.release.package} {install.release.version} has no GPU extra named {extra}."
+            for each, install in chosen.items()
+            for extra in each.extras
+            if extra not in install.release.extras
+        ),
         *_ignored(parts, judged),
     ]
     data = needs_data(installs, Parts(parts.os) if report.findings else parts)
     if report.findings:
         report = with_options(report, chosen, parts, package_facts(others))
     elif installs and not unknown:
-        pins = needed_pins(installs, facts)
-        pins = [pin for pin in pins if all(each.name != pin.name for each in others)]
-        notes += (f"{pin.name}{pin.clauses} is pinned, as {pin.why}." for pin in pins)
-        more = [*(each.text for each in others), *(pin.name + pin.clauses for pin in pins)]
-        commands = [pip_command(installs, more, parts.os)]
-        if not system_libraries and (libraries := conda_libraries(installs, facts)):
-            commands.insert(0, conda_command(libraries))
-        data["install"] = "\n".join(commands)
+        data["install"], remarks = _install(installs, others, facts, parts)
+        notes += remarks
     return finish(report, notes, data, unknown)
+
+
+def _install(
+    installs: Sequence[Install], others: Sequence[Wanted], facts: Sequence[Fact], parts: Parts
+) -> tuple[str, list[str]]:
+    """The commands, and notes on them."""
+    pins = [pin for pin in needed_pins(installs, facts) if all(each.name != pin.name for each in others)]
+    notes = [f"{pin.name}{pin.clauses} is pinned, as {pin.why}." for pin in pins]
+    more = [*(each.text for each in others), *(pin.name + pin.clauses for pin in pins)]
+    commands = [pip_command(installs, more, parts.os)]
+    libraries = [] if parts.cuda or parts.cudnn else conda_libraries(installs, facts)
+    if libraries is None:
+        notes.append(NOT_ON_CONDA)
+    elif libraries:
+        commands[:0] = conda_commands(libraries, parts.os)
+        notes += [EACH_SHELL] * (parts.os == "linux")
+    return "\n".join(commands), notes
 
 
 def finish(report: Report, notes: Sequence[str], data: dict[str, str], unknown: Sequence[Unchecked]) -> Report:
@@ -174,6 +194,9 @@ def not_recorded(wanted: Wanted, os: str) -> Unchecked:
         return Unchecked(wanted.text, "The records cover TensorFlow, PyTorch, JAX, ONNX Runtime and CuPy.")
     if not known:
         return Unchecked(wanted.text, f"The records hold no build of it for {_SYSTEMS[os]}.")
+    twins = (name for name in family(wanted.name)[1:] if wanted.exact and find_release(name, wanted.exact, os))
+    if twin := next(twins, ""):
+        return Unchecked(wanted.text, f"No such build is recorded, but {twin}=={wanted.exact} is.")
     if variants := [it.variant for it in known if it.variant and parse(it.version) == parse(wanted.exact)]:
         return Unchecked(wanted.text, f"That version's recorded builds are {', '.join(variants)}.")
     if series := dict.fromkeys(it.version for it in known if short(it.version) == short(wanted.series)):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpuwhy.compat.parts import Parts
 from gpuwhy.diagnose.given import first_driver, span
 from gpuwhy.diagnose.libraries import cudnn_need, needs_exact_cudnn
 from gpuwhy.knowledge import cuda
@@ -15,6 +14,7 @@ from gpuwhy.knowledge.supply import cudnn_for
 from gpuwhy.model.facts import Fact, Kind, Origin
 from gpuwhy.model.version import compare, parse, short
 from gpuwhy.repair.builds import Install, capabilities, faults, install_facts
+from gpuwhy.workflows.compat.parts import Parts
 
 _EMBEDDED = ("3.2", "5.3", "6.2", "7.2", "8.7", "10.1", "11.0")  # Jetson boards, which x86-64 wheels never meet
 
@@ -117,7 +117,7 @@ def needs_to_build(parts: Parts) -> list[Need]:
         ceiling = min(dropped, key=parse) if dropped and "<" not in cudnns else ""
         words = f"cuDNN {span(cudnns)}" + (f", but before {ceiling}" if ceiling else "")
         needs.append(Need("cudnn", cudnns + (f",<{ceiling}" if ceiling else ""), words))
-    for compiler in ("msvc",) if parts.os == "windows" else ("clang",) if parts.gcc else ("gcc", "clang"):
+    for compiler in ("msvc",) if parts.os == "windows" else () if parts.gcc else ("gcc", "clang"):
         if newest := cuda.newest_compiler(parts.cuda, compiler):
             name = "_MSC_VER" if compiler == "msvc" else compiler
             needs.append(Need(compiler, f"<={newest}", f"{name} {newest} or earlier"))

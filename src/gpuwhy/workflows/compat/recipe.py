@@ -9,12 +9,6 @@ from typing import NamedTuple
 
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
 
-from gpuwhy.compat import answer, choose
-from gpuwhy.compat.commands import conda_libraries, needed_pins, pip_command, quoted
-from gpuwhy.compat.files import Listing
-from gpuwhy.compat.options import with_options
-from gpuwhy.compat.parts import Parts
-from gpuwhy.compat.wanted import Wanted
 from gpuwhy.diagnose.engine import diagnose
 from gpuwhy.knowledge.eras import EraPin, family, migration, series_dates
 from gpuwhy.knowledge.store import table
@@ -22,6 +16,12 @@ from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.report import Report, Unchecked
 from gpuwhy.model.version import parse, satisfies, short
 from gpuwhy.repair.builds import Install
+from gpuwhy.workflows.compat import answer, choose
+from gpuwhy.workflows.compat.commands import conda_libraries, library_path, needed_pins, pip_command, typed
+from gpuwhy.workflows.compat.files import Listing
+from gpuwhy.workflows.compat.options import with_options
+from gpuwhy.workflows.compat.parts import Parts
+from gpuwhy.workflows.compat.wanted import Wanted
 
 _SETTLED = 6  # months after which other packages have wheels for a new Python
 _IN_USE = 12  # months for which a pinned numpy or keras was the usual one
@@ -43,7 +43,7 @@ def recipe(listing: Listing, parts: Parts) -> Report:
     parts = parts._replace(cuda="", cudnn="", gcc="")
     asked = _sort(listing, parts)
     dated = _date(asked.others)
-    every = {each: _options(each, parts, dated) for each in asked.frameworks}
+    every = {each: _options(each, parts, dated) for each in choose.with_torch(asked.frameworks)}
     options = {each: builds for each, builds in every.items() if builds}
     unknown = [*(answer.not_recorded(each, parts.os) for each in every if each not in options), *parts.unknown()]
     if not every:
@@ -75,7 +75,9 @@ def recipe(listing: Listing, parts: Parts) -> Report:
     if not parts.gpus:
         notes.append("No GPU was named, so none was judged. Add --gpu NAME.")
     if libraries is None:
-        notes.append("conda-forge lacks that CUDA and cuDNN: install them from NVIDIA's archive, on the library path.")
+        notes.append(answer.NOT_ON_CONDA)
+    elif libraries and parts.os == "linux":
+        notes.append(answer.EACH_SHELL)
     intact = listing.for_pip and not overruled and not asked.replaced
     intact = intact and all(each.name == it.release.package and each.admits(it.release) for each, it in chosen.items())
     commands = _commands(listing, parts, found, libraries or [], None if intact else others, pins)
@@ -239,7 +241,8 @@ def _commands(
     create += [f"python={parts.python}", "pip", *libraries, *(each.conda_text for each in from_conda)]
     more = ["-r", listing.path] if others is None else [each.text for each in others if each not in from_conda]
     return [
-        " ".join(quoted(word, parts.os) for word in create),
+        typed(create, parts.os),
         f"conda activate {name}",
+        *(library_path(parts.os) if libraries else ()),
         pip_command(installs, [*more, *(pin.name + pin.clauses for pin in pins)], parts.os),
     ]

@@ -4,14 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from gpuwhy.compat.wanted import Wanted
 from gpuwhy.knowledge.eras import family
 from gpuwhy.knowledge.releases import Release, find_release, release_order, releases_of, split_requirement
 from gpuwhy.model.facts import Fact
 from gpuwhy.model.version import parse, satisfies, short
 from gpuwhy.repair.builds import Install, candidates, faults, ways_to_install, with_install
+from gpuwhy.workflows.compat.wanted import Wanted, parse_wanted
 
 Options = Sequence[Install]
+
+
+def with_torch(wanted: Sequence[Wanted]) -> list[Wanted]:
+    """An installer adds the torch that a companion asks for, so that is judged too."""
+    askers = [each for each in wanted if any("torch" in release.pins for release in releases_of(each.name)[:1])]
+    if not askers or any(each.name == "torch" for each in wanted):
+        return list(wanted)
+    return [*wanted, parse_wanted("torch", askers[0].evidence)]
 
 
 def as_written(wanted: Wanted, os: str, system_libraries: bool) -> list[Install]:
@@ -112,11 +120,12 @@ def choose(options: Sequence[Options], facts: Sequence[Fact]) -> list[Install] |
 def least_faulty(options: Sequence[Options], facts: Sequence[Fact]) -> list[Install]:
     """Where nothing works, the builds that show best why."""
     chosen: dict[int, Install] = {}
-    for at in sorted(range(len(options)), key=lambda at: not _one_version(options[at])):
+    for at in sorted(range(len(options)), key=lambda at: (not _one_version(options[at]), len(options[at]))):
         others = list(chosen.values())
         usable = [install for install in options[at] if install.release.variant != "cpu"] or list(options[at])
         usable = [install for install in usable if install.gpu_part()] or usable
-        usable = [install for install in usable if all(_fit(install, other) for other in others)] or usable
+        for other in sorted(others, key=lambda it: bool(it.gpu_part())):  # A companion's pin comes first.
+            usable = [install for install in usable if _fit(install, other)] or usable
         known = together(facts, others)
         unlike = {(it.release.cuda, it.release.archs, it.release.python, it.extras): it for it in reversed(usable)}
         ranked = sorted(unlike.values(), key=usable.index)
@@ -138,6 +147,9 @@ def _one_version(options: Options) -> bool:
 def _fit(one: Install, other: Install) -> bool:
     """A quick test of a pair, stricter than the rules: it picks what to recommend."""
     for asker, asked in ((one, other), (other, one)):
+        for brought in asker.parts()[1:]:
+            if asked.release.package in family(brought.release.package)[1:]:
+                return False
         for name, _, clauses in map(split_requirement, asker.asks):
             if name == asked.release.package:
                 if not satisfies(asked.release.version, clauses):

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
-from gpuwhy.compat.wanted import Wanted, parse_wanted
 from gpuwhy.knowledge.eras import family
 from gpuwhy.model.errors import InputError
 from gpuwhy.model.facts import Evidence
+from gpuwhy.workflows.compat.wanted import Wanted, parse_wanted
 
 _LARGEST = 1 << 22
 _USUAL_NAMES = ("requirements.txt", "environment.yml", "environment.yaml")
