@@ -58,9 +58,14 @@ def machine_for(target: Target) -> Machine:
     return replay(target)
 
 
-def judge(machine: Machine) -> Report:
+def judge(machine: Machine, fixes: bool = True) -> Report:
     """The report on a machine, inspected now or earlier. No I/O."""
-    report = diagnose(machine_facts(machine))
+    facts = machine_facts(machine)
+    report = diagnose(facts)
+    if fixes and report.findings:
+        from gpuwhy.repair.plan import with_machine_fixes
+
+        report = with_machine_fixes(machine, facts)
     return replace(report, notes=(*machine_notes(machine), *report.notes))
 
 

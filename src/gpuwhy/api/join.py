@@ -16,6 +16,7 @@ from gpuwhy.model.errors import InputError
 from gpuwhy.model.facts import Evidence, Fact, Kind
 from gpuwhy.model.machine import Machine, Target
 from gpuwhy.model.report import Report, Unchecked
+from gpuwhy.repair.plan import with_joined_fixes
 
 
 def judge_on(
@@ -30,10 +31,10 @@ def judge_on(
         raise InputError("A snapshot stands for the whole machine. Leave out --here, --python and --binary.")
     from gpuwhy.workflows.snapshot.store import load_snapshot
 
-    return partial(_judge_snapshot, load_snapshot(snapshot))
+    return partial(judge_snapshot, load_snapshot(snapshot))
 
 
-def _judge_snapshot(machine: Machine, log: Sequence[Fact]) -> Report:
+def judge_snapshot(machine: Machine, log: Sequence[Fact]) -> Report:
     found = differences(log, machine)
     return _apart(log, "the snapshot", found, "") if found else judge_together(log, machine)
 
@@ -48,7 +49,8 @@ def judge_with(log: Sequence[Fact], machine: Machine, used: Collection[str] = ()
 def judge_together(log: Sequence[Fact], machine: Machine, used: Collection[str] = ()) -> Report:
     """For a log that is known to come from the machine."""
     machine = narrowed(machine, log, used)
-    return join(log, machine, machine_facts(machine))
+    facts = machine_facts(machine)
+    return with_joined_fixes(join(log, machine, facts), log, machine, facts)
 
 
 def judge_silence(log: Sequence[Fact], machine: Machine, used: Collection[str], end: Evidence) -> Report:

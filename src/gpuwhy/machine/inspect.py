@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from gpuwhy.binary.elf import Elf
 from gpuwhy.binary.pe import Pe
 from gpuwhy.binary.versions import library_version
-from gpuwhy.knowledge.frameworks import driver_file, is_library_package
+from gpuwhy.knowledge.frameworks import driver_file, file_name, is_library_package
 from gpuwhy.knowledge.gpus import capability_of
 from gpuwhy.knowledge.libraries import identify
 from gpuwhy.loader.plan import Run, run_all, start
@@ -65,7 +65,7 @@ def inspect(target: Target, ask_driver: bool = True) -> Machine:
         machine = machine._replace(builds=(_native_build(site, started),))
     runs = run_all(machine, started)
     extra = started.fork()
-    for name in (*_driver_files(system.os), *target.libraries):
+    for name in (*_driver_files(system.os), *target.libraries, *_for_a_gpu_build(machine)):
         extra.open(name)
     for name in target.libraries:  # On its own too, as another library may have brought in another copy.
         started.fork().open(name)
@@ -167,6 +167,13 @@ def _linked_runtime(image: Elf | Pe) -> str:
     """nvcc links the runtime statically unless told otherwise."""
     has_gpu_code = any(name.startswith(".nv_fatb") for name in image.sections)
     return library_version(image, "cudart") if has_gpu_code else ""
+
+
+def _for_a_gpu_build(machine: Machine) -> list[str]:
+    """Beside a CPU build, a repair must know which libraries a GPU build would find. Asking for one records all."""
+    wanted = any(build.cuda == "none" and build.framework not in ("", "torch") for build in machine.builds)
+    stems = ("cudart", "cublas", "cufft", "curand", "cusolver", "cusparse", "cudnn")
+    return [file_name(stem, "12", machine.host.os) for stem in stems if wanted]
 
 
 def _driver_files(system: str) -> tuple[str, str]:

@@ -31,11 +31,11 @@ def advice(case: Case, found: Collection[str]) -> tuple[list[Change], list[Chang
     before: list[Change] = []
     after = list(_known_defects(case, values))
     for record in table("advice")["advice"]:
-        if case.cause in record["cause"].split() and all(_holds(term, tags, values) for term in terms(record)):
-            if change := _change(record, case, values):
-                (before if record.get("first") else after).append(change)
-                if record.get("last"):
-                    break
+        applies = case.cause in record["cause"].split() and all(_holds(term, tags, values) for term in terms(record))
+        if applies and (change := _change(record, case, values)):
+            (before if record.get("first") else after).append(change)
+            if record.get("last"):
+                break
     return before, after
 
 

@@ -34,7 +34,8 @@ def settled(steps: Sequence[Step], place: Place) -> list[Step]:
     for step in steps:
         if isinstance(step, Variable) and step.name in values:
             values[step.name] = value = step.applied_to(values[step.name], place.separator) or ""
-            if step.how == "remove" and all(map(measured_path, filter(None, value.split(place.separator)))):
+            entries = value.split(place.separator) if value else []
+            if step.how == "remove" and all(measured_path(each) and "~" not in each[:2] for each in entries):
                 step = Variable(step.name, "set", (value,)) if value else Variable(step.name, "unset")
         plain.append(step)
     return plain

@@ -36,16 +36,23 @@ def installed(case: Case) -> Fact | None:
 def lies_in_build(case: Case) -> bool:
     """Whether another build of the framework could be the answer, and enough is known to choose one."""
     known, named = habits(case.framework), case.package_data()
-    if not known or case.data.get("event") in table("repair")["not_the_build"] or case.place.places & {"jetson", "arm"}:
+    if not known or case.place.places & {"jetson", "arm"}:
+        return False
+    if case.cause == "package-mismatch":
+        return True
+    if case.data.get("event") in table("repair")["not_the_build"]:
         return False
     own = (*family(known["package"]), *known.get("parts", ()), case.framework, "")
+    own += tuple(known.get("usual", ())) if case.measured else ()
     if case.cause in ("gpu-too-new", "gpu-too-old"):
         return named in own and bool(case.capabilities) and "last_driver" not in case.data
     if case.cause == "driver-too-old":
         return named in own and bool(case.setup.driver_level or case.data.get("cuda_driver"))
+    if case.cause == "cpu-only-build" and case.framework == "onnxruntime" and not installed(case):
+        return False  # Advice does as well, with no version to keep.
     if case.cause in _TO_FIT_LIBRARIES:
         return installed(case) is not None and not (case.library and case.library.optional)
-    return case.cause == "package-mismatch" or named in own
+    return named in own
 
 
 def same_version(case: Case) -> Iterator[Change]:
@@ -185,7 +192,7 @@ def _changes(case: Case, releases: Sequence[Release], current: Fact | None) -> I
 
 
 def _is_the_same(case: Case, release: Release) -> bool:
-    build = case.build
+    build = next((each for each in case.setup.builds if each.package == release.package), case.build)
     if build is None or case.cause in ("cpu-only-build", "package-mismatch"):
         return False
     return compare(build.version.partition("+")[0] or "0", release.version) == 0 == compare(build.cuda, release.cuda)

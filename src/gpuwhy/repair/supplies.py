@@ -12,6 +12,7 @@ from gpuwhy.knowledge.frameworks import file_name, toolkit_suffix
 from gpuwhy.knowledge.libraries import Library, LibraryFile, identify, libraries
 from gpuwhy.knowledge.releases import releases_of
 from gpuwhy.knowledge.store import table
+from gpuwhy.model.facts import Kind
 from gpuwhy.model.version import compare, parse, satisfies, short
 from gpuwhy.repair.case import Case
 from gpuwhy.repair.needs import fits, needed_files, wheel_folder, wheel_name, wheel_release
@@ -133,19 +134,23 @@ def _beside(case: Case, cuda: str) -> str:
 
 def _from_wheels(case: Case, need: Need) -> Iterator[tuple[str, Wheels]]:
     place, cuda, major = case.place, wheel_release(need.cuda), short(need.cuda, 1)
-    requirements, brings, again = [], [], False
+    requirements, brings, sound, again = [], [], [], False
     for library in need.libraries:
         name = wheel_name(library, cuda)
         clauses, version = _wheel_version(case, need, library, name) if name else (None, "")
         if clauses is None:
             return
         installed = case.setup.package(name)
-        if installed and satisfies(installed.value, clauses):  # It is there, so its files are damaged or overwritten.
+        if installed and case.measured and satisfies(installed.value, clauses):
+            if not _is_damaged(case, need, library):
+                sound.append(Supplied(library.name, cuda, wheel_folder(library, cuda, place.os), installed.value, name))
+                continue
             clauses, version, again = f"=={installed.value}", installed.value, True
         requirements.append(name + clauses)
         brings.append(Supplied(library.name, cuda, wheel_folder(library, cuda, place.os), version, name))
-    if not all(any(fits(file, each) for each in brings) for file in need.files):
+    if not brings or not all(any(fits(file, each) for each in (*brings, *sound)) for file in need.files):
         return
+    brings += sound  # Their folders may have to go on the path too.
     what = _titles(need.libraries, major, next((each.version for each in brings if each.library == "cudnn"), ""))
     # Wheels for two CUDA majors can write the same files.
     usurper = case.data.get("winner", "")
@@ -161,9 +166,18 @@ def _from_wheels(case: Case, need: Need) -> Iterator[tuple[str, Wheels]]:
     crowded = any(name != usurper and "-cu1" in name and case.setup.package(name) for name in others)
     if (place.site or not case.measured) and (again or not crowded or case.finds_wheels):
         yield f"{what} into this environment" + " again" * again, step._replace(brings=under(place.site))
-    if not again:
+    if not again and not sound:
         folder = _beside(case, major)
         yield f"{what} into {folder}", Wheels(step.install, folder=folder, brings=under(folder))
+
+
+def _is_damaged(case: Case, need: Need, library: Library) -> bool:
+    """Whether the files of a wheel that is installed are gone, broken or overwritten."""
+    folder = case.place.join(case.place.site, wheel_folder(library, wheel_release(need.cuda), case.place.os))
+    copies = [identify(fact.value) for fact in case.setup.all(Kind.LIBRARY_FILE) if fact.value.startswith(folder)]
+    absent = any(file not in copies for file in need.files if file.library is library)
+    culprit = case.path("provider") or (case.path("path") if case.cause != "library-off-path" else "")
+    return absent or culprit.startswith(folder)
 
 
 def _wheel_version(case: Case, need: Need, library: Library, name: str) -> tuple[str | None, str]:
@@ -186,6 +200,8 @@ def _from_conda(case: Case, need: Need) -> Iterator[tuple[str, Conda]]:
         return
     if not all(library.toolkit or library.name == "cudnn" for library in need.libraries):
         return
+    if all(case.setup.package(wheel_name(library, need.cuda)) for library in need.libraries):
+        return  # They are there as wheels, and a second set would only compete.
     serving = [
         cuda
         for cuda in supply.conda_toolkits()

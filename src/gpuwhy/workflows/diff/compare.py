@@ -74,7 +74,7 @@ def compare(machines: Iterable[tuple[str, Machine]]) -> Comparison:
 
 
 def _profile(machine: Machine) -> _Profile:
-    findings = [finding for finding in judge(machine).findings if finding.severity != "optional"]
+    findings = [finding for finding in judge(machine, fixes=False).findings if finding.severity != "optional"]
     known = {trait.what: trait for trait in traits(machine) if trait.value}
     return _Profile(known, findings, other_packages(machine), machine.host.mode == "here")
 

@@ -66,7 +66,7 @@ def _redact(machine: Machine, redactor: Redactor) -> Machine:
 def _outline(machine: Machine) -> object:
     """A machine's answer, less its words."""
     try:
-        report = judge(machine)
+        report = judge(machine, fixes=False)
     except LookupError:  # A name that the rules look up was replaced.
         return None
     findings = [(finding.cause, finding.subject, finding.severity) for finding in report.findings]

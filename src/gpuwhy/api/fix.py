@@ -1,0 +1,122 @@
+"""Plan the smallest repair of an environment; carry it out; undo it."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from gpuwhy.api.check import Path, judge, machine_for, optional_path
+from gpuwhy.loader.facts import machine_notes
+from gpuwhy.machine.target import resolve
+from gpuwhy.model.errors import InputError
+from gpuwhy.model.machine import Target
+from gpuwhy.model.plan import Plan
+from gpuwhy.model.report import Report
+from gpuwhy.repair.commands import settled
+from gpuwhy.repair.machine_case import Judged
+from gpuwhy.repair.place import SHELLS, Tools
+from gpuwhy.repair.plan import Route, plan_of, route_from, variables_of
+from gpuwhy.repair.shells import variable_line
+from gpuwhy.repair.steps import Variable
+
+
+def fix(
+    python: Path | None = None,
+    *,
+    binary: Path | None = None,
+    pid: int | None = None,
+    snapshot: Path | None = None,
+    root: Path | None = None,
+    image_config: Path | None = None,
+    environ: Mapping[str, str] | None = None,
+    gpu: str | None = None,
+    driver: str | None = None,
+    no_gpu: bool = False,
+    shell: str | None = None,
+    extra_indexes: bool = True,
+) -> Plan:
+    """Plan the smallest repair of a target, which is named as for `check`. Nothing is changed.
+
+    `shell` is posix, fish, powershell or cmd; by default the user's. Without `extra_indexes`, only builds on the
+    installer's default index are considered.
+    """
+    paths = optional_path(python), optional_path(binary)
+    image = optional_path(root), optional_path(image_config)
+    target = Target(*paths, pid, *image, environ, gpu, driver, no_gpu, snapshot=optional_path(snapshot))
+    return plan_for(route_for(target, shell, extra_indexes))
+
+
+def route_for(target: Target, shell: str | None, extra_indexes: bool, only_variables: bool = False) -> Route:
+    if shell not in (None, *SHELLS):
+        raise InputError(f"{shell!r} is not a shell that gpuwhy writes for. Give one of: {', '.join(SHELLS)}.")
+    here = target.snapshot is None and target.root is None
+    environ = os.environ if target.environ is None else target.environ
+    tools = Tools(shell or (_own_shell(environ) if here else ""), _own_conda() if here else "", extra_indexes)
+    return route_from(Judged(machine_for(target), tools), only_variables)
+
+
+def plan_for(route: Route) -> Plan:
+    plan = plan_of(route)
+    return replace(plan, report=replace(plan.report, notes=(*machine_notes(route.start.machine), *plan.report.notes)))
+
+
+def environment_lines(route: Route) -> list[str]:
+    """A route's changes to variables, for its shell to evaluate."""
+    place = route.start.place
+    variables = [step for step in settled(variables_of(route), place) if isinstance(step, Variable)]
+    return [variable_line(variable, place.shell, place.separator) for variable in variables]
+
+
+def apply_fix(target: Target, route: Route, agrees: Callable[[], bool]) -> Report | None:
+    """The report after the repair; None if the user declines. Raises RepairFailed after rolling back."""
+    from gpuwhy.repair.apply.run import apply, refuse_if_unsafe
+
+    refuse_if_unsafe(route)
+    if not agrees():
+        return None
+    environ = os.environ if target.environ is None else target.environ
+    return apply(route, environ, lambda changed: judge(machine_for(target._replace(environ=changed))))
+
+
+def can_apply(target: Target, route: Route) -> bool:
+    from gpuwhy.repair.apply.run import refuse_if_unsafe
+
+    try:
+        require_own(target)
+        refuse_if_unsafe(route)
+    except InputError:
+        return False
+    return True
+
+
+def undo_fix(target: Target) -> list[str]:
+    from gpuwhy.repair.apply.run import undo
+
+    # An interrupted installer may have left the environment with no Python that runs, or none at all.
+    if target.python and os.path.isdir(os.path.join(target.python, ".gpuwhy")):
+        return undo(target.python)
+    return undo(resolve(target).program.prefix)
+
+
+def require_own(target: Target) -> None:
+    """Only a live environment is ever changed, by what is read from it now."""
+    flags = {"--snapshot": target.snapshot, "--root": target.root, "--pid": target.pid, "--binary": target.binary}
+    for flag, value in flags.items():
+        if value is not None:
+            raise InputError(f"--apply and --undo work on a Python environment of this machine, not with {flag}.")
+
+
+def _own_shell(environ: Mapping[str, str]) -> str:
+    if os.name == "nt" and "MSYSTEM" not in environ:
+        # PowerShell adds the user's own folder to the two that the system puts in this variable.
+        return "powershell" if environ.get("PSMODULEPATH", "").count(";") > 1 else "cmd"
+    return {"fish": "fish", "pwsh": "powershell"}.get(os.path.basename(environ.get("SHELL", "")), "")
+
+
+def _own_conda() -> str:
+    """conda and micromamba are often shell functions, whose programs only these variables name."""
+    on_path = [name for name in ("conda", "mamba", "micromamba") if shutil.which(name)]
+    named = [path for name in ("CONDA_EXE", "MAMBA_EXE") if os.path.isfile(path := os.environ.get(name, ""))]
+    return next(iter(on_path or named), "")

@@ -1,0 +1,133 @@
+"""Find the smallest repair of an environment, proved before it is offered. Only --apply and --undo change anything."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import signal
+import sys
+from typing import TYPE_CHECKING, TextIO
+
+from gpuwhy.cli.output import add_format, show, wants_colour
+from gpuwhy.cli.target import add_target, target_of
+from gpuwhy.model.errors import InputError
+from gpuwhy.render.safe import printable
+
+if TYPE_CHECKING:
+    from gpuwhy.model.machine import Target
+    from gpuwhy.model.plan import Plan
+    from gpuwhy.repair.plan import Route
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--print-env", action="store_true", help="print only the changes to variables, for eval")
+    action.add_argument("--apply", action="store_true", help="ask, repair, check again, and roll back on failure")
+    action.add_argument("--undo", action="store_true", help="undo the last --apply, even an interrupted one")
+    parser.add_argument("--yes", "-y", action="store_true", help="with --apply, don't ask")
+    parser.add_argument(
+        "--shell",
+        choices=("posix", "fish", "powershell", "cmd"),
+        help="write commands for this shell (default: yours; posix for --print-env)",
+    )
+    parser.add_argument(
+        "--no-extra-index", action="store_true", help="use only builds that the installer's default index has"
+    )
+    add_target(parser)
+    add_format(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from gpuwhy.api import fix
+
+    target = target_of(args)
+    if args.yes and not (args.apply or args.undo):
+        raise InputError("--yes answers the question that --apply asks. Add --apply.")
+    if args.apply or args.undo:
+        fix.require_own(target)
+    if args.undo:
+        print(*map(printable, fix.undo_fix(target)), sep="\n")
+        return 0
+    shell = args.shell or ("posix" if args.print_env else None)
+    route = fix.route_for(target, shell, not args.no_extra_index, only_variables=args.print_env)
+    if args.print_env:
+        return _print_env(route)
+    plan = fix.plan_for(route)
+    if args.apply and plan.repairs:
+        return _apply(target, route, plan, args)
+    _show_plan(plan, args.format, sys.stdout)
+    if args.apply:
+        _say("Nothing was changed: " + ("no fix above can be applied." if plan.remaining else "there is no fault."))
+    elif plan.repairs and args.format == "text":
+        print("\n`gpuwhy check` shows the evidence, and other fixes.")
+        if fix.can_apply(target, route):
+            print("Add --apply to carry this out; --undo reverses it.")
+    return int(plan.report.verdict != "none")
+
+
+def _say(text: str) -> None:
+    sys.stdout.flush()
+    print("gpuwhy:", printable(text), file=sys.stderr)
+
+
+def _print_env(route: Route) -> int:
+    from gpuwhy.api.fix import environment_lines
+
+    for line in environment_lines(route):
+        print(line)
+    left = [finding for finding in route.end.report.findings if finding.severity != "optional"]
+    if left:
+        _say(f"No variable clears this: {left[0].summary}. See `gpuwhy fix`.")
+    return int(bool(left))
+
+
+def _show_plan(plan: Plan, form: str, stream: TextIO) -> None:
+    if form == "json":
+        print(json.dumps(plan.to_dict(), indent=2), file=stream)
+    elif form == "markdown":
+        show(plan.report, form, stream)
+    else:
+        from gpuwhy.render.plan import render_plan
+
+        width = min(os.get_terminal_size(stream.fileno()).columns or 100, 120) if stream.isatty() else 100
+        unicode = (stream.encoding or "utf-8").lower().startswith("utf")
+        print(render_plan(plan, width, wants_colour(stream), unicode), file=stream)
+
+
+def _apply(target: Target, route: Route, plan: Plan, args: argparse.Namespace) -> int:
+    from gpuwhy.api.fix import apply_fix
+    from gpuwhy.repair.apply.run import RepairFailed
+    from gpuwhy.repair.plan import variables_of
+
+    talk = sys.stdout if args.format == "text" else sys.stderr  # Other forms keep standard output for the report.
+    _show_plan(plan, "text", talk)
+    talk.flush()
+    for name in ("SIGTERM", "SIGHUP"):  # These roll back too, as Ctrl-C does.
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    try:
+        report = apply_fix(target, route, lambda: args.yes or _agrees(route.start.place.prefix, talk))
+    except RepairFailed as failure:
+        _say(str(failure))
+        return 1
+    except KeyboardInterrupt:
+        _say("Interrupted. Any change was rolled back; if that was cut short too, run `gpuwhy fix --undo`.")
+        raise
+    if report is None:
+        _say("Nothing was changed.")
+        return 1
+    print("\nRepaired, and checked again. `gpuwhy fix --undo` reverses it.", file=talk)
+    if variables_of(route):
+        print("Activate the environment again, so that its variables take effect.", file=talk)
+    print(file=talk)
+    return show(report, args.format)
+
+
+def _agrees(prefix: str, talk: TextIO) -> bool:
+    print(f"\nApply this to {printable(prefix)}? [y/N] ", end="", file=talk, flush=True)
+    answer = sys.stdin.readline() if sys.stdin else ""
+    if not answer:
+        print(file=talk)
+        raise InputError("There is no one to ask, so nothing was changed. Add --yes to go ahead.")
+    return answer.strip().lower() in ("y", "yes")

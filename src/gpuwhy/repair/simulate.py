@@ -1,0 +1,189 @@
+"""A machine as it would be after a repair's steps. Nothing is read or written: the loader model judges the result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from gpuwhy.diagnose.libraries import same_file_names
+from gpuwhy.knowledge import cuda
+from gpuwhy.knowledge.frameworks import cudnn_parts, driver_file, file_name, framework_of, toolkit_suffix
+from gpuwhy.knowledge.libraries import identify, libraries
+from gpuwhy.knowledge.releases import split_requirement
+from gpuwhy.loader.plan import start
+from gpuwhy.model.machine import Build, Machine, Overwrite, Package, Requirement
+from gpuwhy.model.machine import Step as Load
+from gpuwhy.model.version import compare, satisfies, short
+from gpuwhy.model.view import Binary, join, normalise, split
+from gpuwhy.repair.builds import Install
+from gpuwhy.repair.needs import fits, library_of_wheel, needed_files, wheel_folder, wheel_name, wheel_release
+from gpuwhy.repair.place import Place
+from gpuwhy.repair.steps import Conda, Driver, Link, Module, Step, Supplied, Variable, Wheels
+
+
+def after(machine: Machine, steps: Sequence[Step], place: Place) -> Machine:
+    for step in steps:
+        if isinstance(step, Module):
+            step = Variable(place.search_path, "prepend", (step.folder,))
+        if isinstance(step, Variable):
+            step = step._replace(values=tuple(map(_at_home, step.values)))
+            value = step.applied_to(machine.variables.get(step.name), place.separator)
+            machine = _with_own_driver(machine.with_variable(step.name, value))
+        elif isinstance(step, Link):
+            machine = _with_link(machine, step)
+        elif isinstance(step, Driver):
+            machine = _with_driver(machine, step.version)
+        elif isinstance(step, Wheels):
+            machine = _with_builds(_without(machine, step.remove), step.builds, place)
+        if isinstance(step, (Wheels, Conda)):
+            for supplied in step.brings:
+                machine = _with_library(machine, supplied, place, own=not step.folder)
+    return machine
+
+
+def _at_home(path: str) -> str:
+    """The user's home is not recorded, and any folder that holds nothing else will do for it."""
+    return {"~/": "/", "~\\": "C:\\"}.get(path[:2], "") + path
+
+
+def _with_link(machine: Machine, link: Link) -> Machine:
+    view = machine.view
+    entries = view.folders[link.folder]
+    folders = {**view.folders, link.folder: {**entries, link.name: entries[link.target]}}
+    return machine._replace(view=view._replace(folders=folders))
+
+
+def _with_driver(machine: Machine, version: str) -> Machine:
+    host = machine.host
+    level = cuda.driver_level(version, "windows" if "wsl" in host.places else host.os) or ""
+    driver = host.driver._replace(library=version, kernel=host.driver.kernel and version, cuda=level)
+    return machine._replace(host=host._replace(driver=driver))
+
+
+def _with_own_driver(machine: Machine) -> Machine:
+    """A libcuda that failed for its release is cured by one of the kernel module's release."""
+    host, driver = machine.host, machine.host.driver
+    if not (driver.init_status and driver.kernel and compare(driver.kernel, driver.library)):
+        return machine
+    process = start(machine)
+    found = process.search.find(driver_file(host.os), process.main, process.main)
+    if found.path and not found.problem and machine.view.binary(found.path).version == driver.kernel:
+        driver = driver._replace(path=found.path, library=driver.kernel, init_status=0, nvml_status=None, cuda="")
+    return machine._replace(host=host._replace(driver=driver))
+
+
+def _without(machine: Machine, names: Sequence[str]) -> Machine:
+    gone = [package for package in machine.packages if package.name in names]
+    if not gone:
+        return machine
+    return machine._replace(
+        packages=tuple(package for package in machine.packages if package not in gone),
+        builds=tuple(build for build in machine.builds if build.package not in names),
+        overwrites=tuple(each for each in machine.overwrites if set(each.owners).isdisjoint(names)),
+        view=machine.view.with_files(removed=[path for package in gone for path in package.files]),
+    )
+
+
+def _with_library(machine: Machine, supplied: Supplied, place: Place, own: bool = True) -> Machine:
+    """`own`: it is a package of the environment, in place of any other release of it."""
+    if not supplied.folder:
+        return machine
+    machine = _without(machine, [supplied.package] if own else [])
+    view = machine.view
+    folder = view.folder(supplied.folder) or normalise(_at_home(supplied.folder))
+    files = {join(folder, name): _binary(machine, name, supplied) for name in _names(machine, supplied)}
+    if supplied.package and own:
+        owners = {path: package.name for package in machine.packages for path in package.files if path in files}
+        clashes = (Overwrite(path, supplied.package, (owner, supplied.package)) for path, owner in owners.items())
+        package = Package(supplied.package, supplied.version, place.site, "pip", files=tuple(files))
+        machine = machine._replace(packages=(*machine.packages, package), overwrites=(*machine.overwrites, *clashes))
+    asked = view.asked | {split(path)[1].lower() if view.fold_case else split(path)[1] for path in files}
+    return machine._replace(view=view.with_files(files)._replace(asked=asked))
+
+
+def _names(machine: Machine, supplied: Supplied) -> set[str]:
+    """The names that the loader may ask a library's package for."""
+    library, os = libraries()[supplied.library], machine.host.os
+    names = {name for name in machine.view.asked if (file := identify(name)) and fits(file, supplied)}
+    if library.name == "cudnn":
+        major = short(supplied.version, 1)
+        stems = ["cudnn", *(f"cudnn_{part}" for part in cudnn_parts(major)["parts"])]
+        return {name for name in names if name.count(".") < 3} | {file_name(stem, major, os) for stem in stems}
+    if library.toolkit and not any(name.lower().removeprefix("lib").startswith(library.stems[0]) for name in names):
+        names.add(file_name(library.stems[0], toolkit_suffix(library.name, supplied.cuda), os))
+    return names
+
+
+def _binary(machine: Machine, name: str, supplied: Supplied) -> Binary:
+    """A sound file of the release that a build asks for. Its symbols are not known, so none is found lacking."""
+    front = name.startswith(("libcudnn.so", "cudnn64_")) and bool(cudnn_parts(short(supplied.version, 1))["parts"])
+    version = short(supplied.version, 3)
+    return Binary(processor=machine.host.processor, soname=name, runpath=("$ORIGIN",), version=version, front=front)
+
+
+def _with_builds(machine: Machine, installs: Sequence[Install], place: Place) -> Machine:
+    parts = [part for install in installs for part in install.parts()]
+    names = [part.release.package for part in parts]
+    for part in parts:
+        release = part.release
+        framework = framework_of(release.package) if release.cuda not in ("", "none") else ""
+        old = next((build for build in machine.builds if framework and build.framework == framework), None)
+        others = [build for build in machine.builds if build is not old and build.package != release.package]
+        if old and _loads_alike(old, part):
+            build = old._replace(package=release.package, version=release.full_version, cudnn=release.cudnn)
+            machine = machine._replace(packages=tuple(it for it in machine.packages if it.name != release.package))
+            builds = [build._replace(archs=release.archs), *others]
+        else:
+            machine = _without(machine, [release.package])
+            builds = [_kept(build, old, part) for build in others if build.package not in names]
+            if framework:
+                machine, build = _with_plan(machine, part, framework, place)
+                builds.insert(0, build)
+        asks = tuple(Requirement(name, clauses) for name, _, clauses in map(split_requirement, part.asks))
+        package = Package(release.package, release.full_version, place.site, "pip", asks)
+        machine = machine._replace(packages=(package, *machine.packages), builds=tuple(builds))
+        for supplied in _wheels_of(machine, part, place):
+            machine = _with_library(machine, supplied, place)
+    return machine
+
+
+def _loads_alike(old: Build, part: Install) -> bool:
+    """JAX's plugin keeps its way of loading from release to release, so the plan that was read still holds."""
+    release = part.release
+    return old.framework == "jax" and same_file_names(old.cuda, release.cuda) and old.package == release.package
+
+
+def _kept(build: Build, old: Build | None, part: Install) -> Build:
+    """An extension goes on working with another build of the same version, if the CUDA major is its own."""
+    release = part.release
+    same = old and build.after == old.framework and compare(old.version.partition("+")[0], release.version) == 0
+    return build._replace(steps=()) if same and short(build.cuda, 1) in ("", short(release.cuda, 1)) else build
+
+
+def _with_plan(machine: Machine, part: Install, framework: str, place: Place) -> tuple[Machine, Build]:
+    """A build from the records: one module, which opens its libraries by name unless it brings them."""
+    release, view, os = part.release, machine.view, machine.host.os
+    folder = normalise(join(place.site or machine.program.cwd, framework))
+    module = join(folder, "module.pyd" if os == "windows" else "module.so")
+    names = [] if part.bundled else needed_files(framework, release.cuda, release.cudnn, os)
+    view = view.with_files({module: Binary(processor=machine.host.processor, runpath=())})
+    # Folders list every release of the libraries in use. Any other is taken as absent, which at worst installs it.
+    view = view._replace(asked=view.asked | {name.lower() if view.fold_case else name for name in names})
+    loads = (Load((module,)), *(Load((name,), "degraded", module) for name in names))
+    needs = (release.cuda, release.cudnn, release.archs, part.bundled)
+    return machine._replace(view=view), Build(release.package, release.full_version, folder, framework, *needs, loads)
+
+
+def _wheels_of(machine: Machine, part: Install, place: Place) -> Iterator[Supplied]:
+    """The cuDNN and other wheels that a build would bring, which other frameworks there may load too."""
+    release = part.release
+    toolkit = wheel_release(release.cuda)
+    asked = {name: clauses for name, _, clauses in map(split_requirement, part.asks)}
+    if release.index and release.bundled and toolkit and not place.windows:  # Its pins are not recorded.
+        asked.setdefault(wheel_name(libraries()["cudnn"], toolkit), f"=={release.cudnn}")
+    installed = {package.name: package.version for package in machine.packages}
+    for name, clauses in asked.items() if place.site else ():
+        library = library_of_wheel(name, toolkit)
+        if library and not (name in installed and satisfies(installed[name], clauses.replace("~=", ">="))):
+            lowest = next((short(each, 4) for each in clauses.split(",") if not each.startswith(("<", "!"))), "")
+            folder = place.join(place.site, wheel_folder(library, toolkit, place.os))
+            yield Supplied(library.name, toolkit, folder, lowest or release.cudnn, name)
