@@ -141,3 +141,10 @@ def test_a_fault_deep_in_a_large_log():
     report = gpuwhy.explain(f"{filler}{FRAME}\n[rank6]: {OOM}\n{filler}{timeout(0)}")
     assert causes(report) == ["out-of-memory"]
     assert (report.first_failure.line, report.first_failure.rank) == (30_002, 6)
+
+
+@pytest.mark.parametrize(("python", "verdict"), [("3.7", "diagnosed"), ("3.11", "undetermined")])
+def test_files_share_their_facts_unless_they_come_from_different_setups(tmp_path, python, verdict):
+    (tmp_path / "run.log").write_text("Python 3.7, tensorflow-gpu 1.15\nInternalError: Blas GEMM launch failed")
+    (tmp_path / "machine.txt").write_text(f"Python {python}\nGPU 0: NVIDIA GeForce RTX 3090 (UUID: GPU-1)")
+    assert gpuwhy.explain_files(tmp_path).verdict == verdict

@@ -95,7 +95,7 @@ def _by_toolkit(setup: Setup, runtime: Runtime, gpu: Gpu, listed: bool) -> Itera
         detail = f"That GPU needs CUDA {record.first if building else first} or later."
         if not building:
             detail += " Older code that loads through PTX starts slowly, and is reported to fail or give wrong numbers."
-        # Turing runs CUDA 9's Volta code, and PTX carries a build over one generation well enough, short of Ampere.
+        # Before Ampere, much of an older build did work, so there it takes a failure to raise the alarm.
         alone = runtime.certain and (building or parse(gpu.capability) >= _RECENT)
         yield Conflict("gpu-too-new", f"{user} is too old for {gpu}", detail, facts, data=data, alone=alone)
     elif targets == "too-new":

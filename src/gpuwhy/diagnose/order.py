@@ -22,7 +22,7 @@ def in_time_order(readings: Sequence[Reading]) -> list[Reading]:
 
 def same_run(one: Scope, other: Scope) -> bool:
     """Several logs are one job, so only runs within a log are told apart."""
-    return one.source != other.source or one._replace(host=None).agrees(other)
+    return one._replace(host=None).agrees(other)
 
 
 def is_foreign(reading: Reading) -> bool:

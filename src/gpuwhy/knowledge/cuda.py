@@ -14,6 +14,7 @@ class Capability(NamedTuple):
     first: str  # toolkit
     last: str | None = None  # toolkit
     last_driver: str | None = None
+    runs_from: str | None = None  # toolkit
 
 
 def toolkits() -> list[str]:
@@ -66,9 +67,9 @@ def toolkit_targets(cuda: str, capability: str) -> Literal["yes", "too-new", "to
 
 
 def first_toolkit_to_run(capability: str) -> str | None:
-    """The oldest toolkit whose machine code runs on a GPU: code for the family's first member serves the rest."""
-    record = capability_record(f"{short(capability, 1)}.0")
-    return record.first if record else None
+    """The oldest toolkit whose builds work on a GPU, which may be older than the first that can target it."""
+    record = capability_record(capability)
+    return (record.runs_from or record.first) if record else None
 
 
 def cudnn_oldest_capability(cudnn: str) -> str | None:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 
 from gpuwhy.model.facts import Fact, Kind
+from gpuwhy.model.version import short
 
 MOST_PER_SUBJECT = 200
 _VARYING = ("time", "by", "gpu", "asked", "free", "total")
@@ -22,8 +23,9 @@ def identity(fact: Fact) -> Hashable:
 def join_logs(logs: Iterable[list[Fact]]) -> list[Fact]:
     kept: dict[Hashable, Fact] = {}
     per_subject: Counter[tuple[Kind, str]] = Counter()
+    setups: list[dict[str, str]] = []
     for facts in logs:
-        for fact in facts:
+        for fact in _apart_from_other_setups(facts, setups):
             key = identity(fact)
             if key in kept:
                 kept[key] = _merged(kept[key], fact)
@@ -31,6 +33,25 @@ def join_logs(logs: Iterable[list[Fact]]) -> list[Fact]:
                 per_subject[fact.kind, fact.subject] += 1
                 kept[key] = fact
     return list(kept.values())
+
+
+def _apart_from_other_setups(facts: list[Fact], setups: list[dict[str, str]]) -> list[Fact]:
+    """Logs that plainly come from different setups are kept apart, as different people's are in a thread."""
+    marks = {
+        fact.kind.value: short(fact.value) or fact.value for fact in facts[::-1] if fact.kind in (Kind.PYTHON, Kind.OS)
+    }
+    marks |= {"conda": fact.get("name") for fact in facts[::-1] if fact.kind is Kind.ENVIRONMENT and fact.get("name")}
+    if not marks:
+        return facts
+    known = next((setup for setup in setups if all(setup.get(key, mark) == mark for key, mark in marks.items())), None)
+    if known is None:
+        setups.append(known := {})
+    known.update(marks)
+    name = f"setup {setups.index(known)}"
+    return [
+        fact if fact.scope.speaker is not None else fact._replace(scope=fact.scope._replace(speaker=name))
+        for fact in facts
+    ]
 
 
 def _merged(known: Fact, new: Fact) -> Fact:

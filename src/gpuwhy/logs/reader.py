@@ -21,7 +21,7 @@ from gpuwhy.logs.threads import speakers
 from gpuwhy.model.facts import Evidence, Fact, Kind, Origin, Scope
 
 _PROMPT = re.compile(r"(?:\([\w.-]+\) )?(?:\S{1,60}@[^\n$#]{1,120}[$#] |\$ |(?:PS )?[A-Z]:\\[^>\n]{0,120}> ?)\S")
-_WARNING = re.compile(r"(?:^|[\s\[*])[WI](?:\d{3,4})? |\w*Warning\b|WARNING|\[W\b|\b[Ww]arning:")
+_WARNING = re.compile(r"(?:^|[\s\[*])[WI](?:\d{3,4})? |\w*Warning\b|WARNING|\[W\b|\b[Ww]arning:|call to cuInit")
 _RECOVERED = "The process carried on after it."
 _OF_ONE_RUN = (Kind.EVENT, Kind.LIBRARY_LOADED, Kind.HARMLESS)  # All else stays true from one run to the next.
 _MOST_RANKS = 1 << 17
@@ -95,7 +95,7 @@ class _Reader:
         before, after = line[max(0, column - 400) : column], line[column : column + 400]
         writer = ranks.writer_of(before, after)
         details = dict(hit.details)
-        if role == "error" and _WARNING.search(before[-200:]) and "Error:" not in before:
+        if role == "error" and _WARNING.search(before[-200:] + after[:20]) and "Error:" not in before:
             details.setdefault("severity", "degraded")
         if framework := framework_of(before):
             details["by"] = framework

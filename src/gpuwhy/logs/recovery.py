@@ -8,7 +8,8 @@ from gpuwhy.logs.errors import in_traceback
 from gpuwhy.logs.text import Text
 
 _CARRIES_ON = re.compile(
-    r"\bretrying\b|will retry|skipping (?:this |the )?(?:batch|step)|attempting to recover|trying (?:again|to reduce)"
+    r"\bretrying\b|will retry|relying on driver|skipping (?:this |the )?(?:batch|step)"
+    r"|attempting to recover|trying (?:again|to reduce)"
     r"|(?<!try )(?<!consider )(?:reducing|halving|decreasing|lowering) (?:the )?batch"
     r"|failed, trying batch|\brecovered\b",
     re.IGNORECASE,

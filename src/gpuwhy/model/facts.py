@@ -74,9 +74,9 @@ class Scope(NamedTuple):
 
     def agrees(self, other: Scope) -> bool:
         """Whether state known here may be joined with state known there. Ranks share their host's setup."""
-        pairs: list[tuple[object, object]] = [(self.host, other.host)]
+        pairs: list[tuple[object, object]] = [(self.host, other.host), (self.speaker, other.speaker)]
         if self.source == other.source:
-            pairs += [(self.run, other.run), (self.speaker, other.speaker)]
+            pairs.append((self.run, other.run))
         return all(a is None or b is None or a == b for a, b in pairs)
 
 

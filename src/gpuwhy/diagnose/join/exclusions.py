@@ -43,7 +43,7 @@ def _excluded(machine: Machine, facts: Sequence[Fact], faults: Sequence[Finding]
     stub = any(fault.cause == "driver-stub" for fault in faults)
     if host.mode == "here" and driver.state == "answered" and not driver.init_status and host.gpus and not stub:
         for cause in ("driver-missing", "driver-mismatch", "driver-stub", "container-runtime"):
-            yield RuledOut(cause, f"The driver at {driver.path} starts and lists the GPU.")
+            yield RuledOut(cause, "The driver starts and lists the GPU.")
     builds = [build for build in machine.builds if build.framework and build.cuda != "none"]
     loaded = any(fact.kind is Kind.LIBRARY_LOADED and fact.subject != "cuda" for fact in facts)
     unsure = any(fact.kind is Kind.UNCHECKED for fact in facts) or any(f.cause in _NOT_LOADING for f in faults)

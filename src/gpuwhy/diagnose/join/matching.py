@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from gpuwhy.diagnose.order import is_foreign, same_run
 from gpuwhy.diagnose.reading import Reading
 from gpuwhy.knowledge.causes import causes, event
-from gpuwhy.knowledge.libraries import base_name, libraries
+from gpuwhy.knowledge.libraries import base_name, identify, libraries
 from gpuwhy.model.facts import package_name
 from gpuwhy.model.report import Finding
 
@@ -83,15 +83,19 @@ def _explains(fault: Finding, reading: Reading) -> bool:
 
 
 def _files(fault: Finding) -> list[str]:
-    return fault._data.get("files", "").split()
+    return fault._data.get("files", "").lower().split()
 
 
 def _same_file(fault: Finding, reading: Reading) -> bool:
     """The log can only guess why a file didn't load, or whose fault a missing symbol is. The machine knows."""
     loading = any(cause.startswith("library-") for cause in event(reading.fact.subject).causes)
-    symbol = reading.data.get("symbol")
-    same_symbol = bool(symbol) and symbol == fault._data.get("symbol")
-    return loading and (base_name(reading.data.get("file", "")) in _files(fault) or same_symbol)
+    symbol, name = reading.data.get("symbol"), base_name(reading.data.get("file", "")).lower()
+    if not loading or (symbol and symbol == fault._data.get("symbol")):
+        return loading
+    asked = identify(name)
+    if asked and not asked.version and not asked.library.driver:  # Some messages name only the library.
+        return any((file := identify(each)) and file.library == asked.library for each in _files(fault))
+    return name in _files(fault)
 
 
 def _other_file(fault: Finding, reading: Reading) -> bool:

@@ -43,7 +43,7 @@ def suspects(machine: Machine, facts: Sequence[Fact]) -> tuple[Candidate, ...]:
 
 
 def _faults(machine: Machine, facts: Sequence[Fact]) -> list[Finding]:
-    return [_as_met(fault, machine) for fault in diagnose(facts).findings if _bears_on(fault, machine)]
+    return [fault for fault in diagnose(facts).findings if _bears_on(fault, machine)]
 
 
 def _bears_on(fault: Finding, machine: Machine) -> bool:
@@ -51,12 +51,14 @@ def _bears_on(fault: Finding, machine: Machine) -> bool:
     return not package or fault.cause != "package-mismatch" or concerns(machine, package)
 
 
-def _as_met(fault: Finding, machine: Machine) -> Finding:
-    """A program never gets as far as the missing card: what fails it is that there is no driver to load."""
-    if fault._data.get("event") != "no-nvidia-gpu" or machine.host.driver.state != "absent":
-        return fault
+def as_met(report: Report, machine: Machine) -> Report:
+    """With neither card nor driver, `check` names the card. A program fails before that, for want of the driver."""
+    bare = [each for each in report.findings if each._data.get("event") == "no-nvidia-gpu"]
+    if not bare or machine.host.driver.state != "absent":
+        return report
     summary = "No NVIDIA driver is installed, and this machine has no NVIDIA GPU for one"
-    return replace(fault, cause="driver-missing", summary=summary, detail="Run the program on a machine that has one.")
+    met = replace(bare[0], cause="driver-missing", summary=summary, detail="Installing a driver won't help.")
+    return replace(report, findings=tuple(met if each is bare[0] else each for each in report.findings))
 
 
 def _presumed(faults: Sequence[Finding], machine: Machine, log: Sequence[Fact]) -> list[Finding]:
