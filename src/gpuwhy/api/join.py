@@ -9,7 +9,7 @@ from functools import partial
 
 from gpuwhy.api.explain import Path, judge
 from gpuwhy.diagnose.join.belonging import differences, narrowed
-from gpuwhy.diagnose.join.together import join, suspects
+from gpuwhy.diagnose.join.together import as_met, join, suspects
 from gpuwhy.loader.facts import machine_facts
 from gpuwhy.machine.inspect import inspect
 from gpuwhy.model.errors import InputError
@@ -50,7 +50,7 @@ def judge_together(log: Sequence[Fact], machine: Machine, used: Collection[str] 
     """For a log that is known to come from the machine."""
     machine = narrowed(machine, log, used)
     facts = machine_facts(machine)
-    return with_joined_fixes(join(log, machine, facts), log, machine, facts)
+    return as_met(with_joined_fixes(join(log, machine, facts), log, machine, facts), machine)
 
 
 def judge_silence(log: Sequence[Fact], machine: Machine, used: Collection[str], end: Evidence) -> Report:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from gpuwhy.api.explain import judge
+from gpuwhy.diagnose.engine import diagnose
 from gpuwhy.logs.reader import read_logs
 from gpuwhy.logs.sources import Source
 from gpuwhy.model.machine import Target
@@ -83,7 +83,7 @@ def _explain(error: BaseException, printed: str, which: str) -> None:
     try:
         text = "\n".join(filter(None, (printed.rstrip(), "".join(traceback.format_exception(error)))))
         log = read_logs([Source("cell", [text.encode(errors="replace")])])
-        if judge(log).verdict == "none":
+        if diagnose(log).verdict == "none":
             return
         report = judge_at_scene(log, _kernel())
         print(f"gpuwhy, on {which}:\n{render_text(report, colour=not os.environ.get('NO_COLOR'))}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from gpuwhy.diagnose.conflicts import Conflict
 from gpuwhy.diagnose.judgement import Judge, Judgement
@@ -18,8 +18,9 @@ class JoinedJudge(Judge):
 
     def __init__(self, log: Sequence[Fact], facts: Sequence[Fact], machine: Machine, faults: Sequence[Finding]) -> None:
         super().__init__([*log, *(fact for fact in facts if fact.kind is not Kind.EVENT)])
-        self._present = {fault.cause for fault in faults}
-        self._excluded = {item.cause: item for item in _excluded(machine, facts, faults)}
+        self._present = {fault.cause for fault in faults if fault.severity != "optional"}
+        excluded = [*_by_the_driver(machine, self._present), *_by_the_loader(log, machine, facts, self._present)]
+        self._excluded = {item.cause: item for item in excluded}
 
     def at(self, scope: Scope) -> Judgement:
         setup, conflicts, ruled_out = super().at(scope)
@@ -37,17 +38,22 @@ def _measured(conflict: Conflict) -> bool:
     return any(fact.origin >= Origin.MEASURED for fact in conflict.facts)
 
 
-def _excluded(machine: Machine, facts: Sequence[Fact], faults: Sequence[Finding]) -> Iterator[RuledOut]:
+def _by_the_driver(machine: Machine, present: Collection[str]) -> Iterator[RuledOut]:
     """Never gpu-not-visible: a program can hide the GPUs from itself, and a job may have been given none."""
     host, driver = machine.host, machine.host.driver
-    stub = any(fault.cause == "driver-stub" for fault in faults)
-    if host.mode == "here" and driver.state == "answered" and not driver.init_status and host.gpus and not stub:
+    starts = host.mode == "here" and driver.state == "answered" and not driver.init_status and host.gpus
+    if starts and "driver-stub" not in present:
         for cause in ("driver-missing", "driver-mismatch", "driver-stub", "container-runtime"):
             yield RuledOut(cause, "The driver starts and lists the GPU.")
-    builds = [build for build in machine.builds if build.framework and build.cuda != "none"]
-    loaded = any(fact.kind is Kind.LIBRARY_LOADED and fact.subject != "cuda" for fact in facts)
-    unsure = any(fact.kind is Kind.UNCHECKED for fact in facts) or any(f.cause in _NOT_LOADING for f in faults)
-    # What a native program opens by itself is not known.
-    if builds and loaded and machine.program.python and not unsure:
+
+
+def _by_the_loader(
+    log: Sequence[Fact], machine: Machine, facts: Sequence[Fact], present: Collection[str]
+) -> Iterator[RuledOut]:
+    """Only for frameworks, whose every step is known, and only if the log shows no file failing to load."""
+    builds = [build.package for build in machine.builds if build.framework and build.cuda != "none"]
+    unsure = any(fact.kind is Kind.UNCHECKED for fact in facts) or any(cause in present for cause in _NOT_LOADING)
+    failed = any(fact.subject in ("library-not-found", "dependency-not-found") for fact in log)
+    if builds and machine.program.python and not unsure and not failed:
         for cause in _NOT_LOADING:
-            yield RuledOut(cause, f"Every library that {' and '.join(build.package for build in builds)} needs loads.")
+            yield RuledOut(cause, f"Every library that {' and '.join(builds)} needs loads.")

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from gpuwhy.diagnose import summary
 from gpuwhy.diagnose.engine import conclude, diagnose, read_events
 from gpuwhy.diagnose.join.belonging import concerns
 from gpuwhy.diagnose.join.exclusions import JoinedJudge
 from gpuwhy.diagnose.join.matching import FAULT, keeps_cuda_from_starting, settle
+from gpuwhy.diagnose.judgement import Judge
 from gpuwhy.diagnose.reading import Reading
 from gpuwhy.knowledge.causes import causes, event
 from gpuwhy.model.facts import Evidence, Fact, Kind
@@ -32,7 +34,15 @@ def join(log: Sequence[Fact], machine: Machine, facts: Sequence[Fact]) -> Report
     listed = {candidate.cause for candidate in candidates}
     notes = [_aside(fault) for fault in others if fault.cause not in listed]
     notes += filter(None, (_not_now(finding, facts) for finding in findings))
-    return replace(report, findings=findings, candidates=candidates, notes=(*report.notes, *notes))
+    ruled_out = report.ruled_out
+    if used:  # What else the settled failures might have meant.
+        earlier = [reading for reading, now in zip(readings, settled, strict=True) if now is not reading]
+        suspected = {candidate.cause for candidate in summary.candidates(earlier, Judge(log))} - {
+            f.cause for f in findings
+        }
+        excluded = judge.at(earlier[0].fact.scope).ruled_out
+        ruled_out = tuple(sorted({*ruled_out, *(excluded[cause] for cause in suspected & excluded.keys())}))
+    return replace(report, findings=findings, candidates=candidates, ruled_out=ruled_out, notes=(*report.notes, *notes))
 
 
 def suspects(machine: Machine, facts: Sequence[Fact]) -> tuple[Candidate, ...]:
@@ -56,8 +66,8 @@ def as_met(report: Report, machine: Machine) -> Report:
     bare = [each for each in report.findings if each._data.get("event") == "no-nvidia-gpu"]
     if not bare or machine.host.driver.state != "absent":
         return report
-    summary = "No NVIDIA driver is installed, and this machine has no NVIDIA GPU for one"
-    met = replace(bare[0], cause="driver-missing", summary=summary, detail="Installing a driver won't help.")
+    says = "No NVIDIA driver is installed, and this machine has no NVIDIA GPU for one"
+    met = replace(bare[0], cause="driver-missing", summary=says, detail="Installing a driver won't help.")
     return replace(report, findings=tuple(met if each is bare[0] else each for each in report.findings))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from gpuwhy.api.explain import judge
+from gpuwhy.diagnose.engine import diagnose
 from gpuwhy.logs.reader import read_logs
 from gpuwhy.logs.sources import Source
 from gpuwhy.machine.child import ask, time_limit
@@ -44,7 +44,7 @@ def attempt(python: str, build: Build, environ: Mapping[str, str], device: str =
         return Trial([], True)  # Whatever it warned of, it did the work.
     if name == "slow-import":
         return Trial([Fact(Kind.UNCHECKED, source, f"{text}. Allow more seconds with GPUWHY_TIMEOUT.")], False)
-    report = judge(log)
+    report = diagnose(log)
     if report.verdict == "none" or name in ("trial-wrong-numbers", "trial-hung", "trial-no-gpu"):
         # The trial's code is sound, so here an ordinary exception is the installation's fault.
         text += f": {report.first_failure.text}" if report.first_failure and report.verdict == "none" else ""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from gpuwhy.api.explain import judge
+from gpuwhy.diagnose.engine import diagnose
 from gpuwhy.knowledge.causes import causes, event
 from gpuwhy.knowledge.libraries import identify
 from gpuwhy.logs.reader import read_logs
@@ -32,7 +32,7 @@ def give_account(
     if ending.unread:
         why = f"It came too fast, and {ending.unread >> 10:,} KiB were passed on unread. Line numbers leave them out."
         log = [*log, Fact(Kind.UNCHECKED, "some of the output", why)]
-    alone = judge(log)
+    alone = diagnose(log)
     if ending.status == 0:
         if report := _after_success(log, alone, command, sightings):
             tell(report, True)

@@ -1,0 +1,70 @@
+"""What `gpuwhy run` adds to a job's time, and its memory as the output grows. Linux.
+
+python benchmarks/run.py [--seconds 10] [--rounds 3]
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+RUN = [sys.executable, "-m", "gpuwhy", "run", "--"]
+LINE = "2026-01-01 12:00:00 INFO epoch 3 step %d loss 0.4213 lr 3.0e-04 tokens/s 51234"
+# A line, then a sleep: time lost in a write is never made up.
+STEADY = f"import time\nfor n in range(%d):\n    print({LINE.replace('%', '%%')!r} %% n, flush=True)\n    time.sleep(0.00093)"
+FLOOD = f"import sys\nblock = ({LINE!r} + '\\n').encode() * 12_000\nfor _ in range(int(sys.argv[1])): sys.stdout.buffer.write(block)"
+
+
+def timed(command: list[str], terminal: bool) -> float:
+    source, inlet = os.openpty() if terminal else os.pipe()
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=inlet, stderr=inlet) as process:
+        os.close(inlet)
+        with suppress(OSError):
+            while os.read(source, 1 << 16):
+                pass
+    os.close(source)
+    assert process.returncode == 0
+    return time.perf_counter() - start
+
+
+def peak_mib(pid: int) -> float:
+    with suppress(OSError, IndexError):
+        return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    return 0
+
+
+def memory(megabytes: int) -> tuple[float, float]:
+    """The peaks of the supervisor and of the observer, which is the child in a session of its own."""
+    ours = observers = 0.0
+    with subprocess.Popen([*RUN, sys.executable, "-c", FLOOD, str(megabytes)], stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(OSError):
+                ours = max(ours, peak_mib(process.pid))
+                children = map(int, Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split())
+                observers = max([observers, *(peak_mib(pid) for pid in children if os.getsid(pid) == pid)])
+            time.sleep(0.02)
+    return ours, observers
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    job = [sys.executable, "-c", STEADY % (1000 * args.seconds)]
+    for terminal in (False, True):
+        pairs = [(timed(job, terminal), timed([*RUN, *job], terminal)) for _ in range(args.rounds)]
+        bare, watched = (statistics.median(times) for times in zip(*pairs, strict=True))
+        place = "a terminal" if terminal else "a pipe"
+        print(f"to {place}: {bare:.2f} s alone, {watched:.2f} s under run: {watched / bare - 1:+.1%}", flush=True)
+    for megabytes in (50, 500, 5000):
+        print("{} MB of output: {:.0f} MiB to pass it on, {:.0f} MiB to read it".format(megabytes, *memory(megabytes)))
+
+
+if __name__ == "__main__":
+    main()
