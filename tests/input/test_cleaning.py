@@ -46,7 +46,7 @@ def test_encodings_and_line_ends(encoding, end):
         ("cp1251", "Не найден указанный модуль."),
         ("cp866", "Не найден указанный модуль."),
         ("cp1252", "Le module spécifié est introuvable."),
-        ("cp1252", "it doesn’t load, “really”"),
+        ("cp1252", "Modul für Größe – fehlt"),
         ("cp850", "Le module spécifié est introuvable."),
     ],
 )
@@ -71,6 +71,7 @@ def test_colours(escape):
         html.escape(html.escape(LOG)),
         "<pre><code>" + html.escape(LOG).replace(" ", "&nbsp;").replace("\n", "<br>\n") + "</code></pre>",
         LOG.replace(" ", "\xa0").replace("CUDA", "CU\u200bDA"),
+        LOG.replace('"/', "“/").replace('",', "”,"),
         each_line(lambda line: "> " + line),
         each_line(lambda line: "> > " + line),
         each_line(lambda line: ">> " + line),
@@ -80,7 +81,7 @@ def test_colours(escape):
         each_line(lambda line: json.dumps({"MESSAGE": line, "_PID": "7"})),
         "\0" * 70_000 + LOG,
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_dressed_up_logs(text):
     assert read(text)[: len(LINES)] == LINES
@@ -105,6 +106,11 @@ def test_records_cut_by_the_runtime_are_joined():
     cri = "2026-01-02T03:04:05Z stdout "
     assert read(f"{cri}P CUDA er\n{cri}F ror\n{cri}F next\n") == [(1, "CUDA error"), (2, ""), (3, "next")]
     assert texts(docker("x" * 16384) + "\n" + docker("y\n"))[0] == "x" * 16384 + "y"
+
+
+def test_an_error_glued_to_a_progress_bar_is_parted_from_it():
+    bar = " 24%|██▍  | 419/1757 [09:42<28:57, 1.30s/it, loss=11.1]"
+    assert read(f"{bar}[rank2]: OSError: x\n") == [(1, bar), (1, "[rank2]: OSError: x")]
 
 
 def test_a_progress_bar_is_one_line():

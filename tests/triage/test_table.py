@@ -1,13 +1,15 @@
 import csv
+import gzip
 import io
 import json
 from html.parser import HTMLParser
 
 import pytest
 
+from gpuwhy.api.triage import triage
 from gpuwhy.cli.main import main
 from gpuwhy.workflows.triage.page import as_html
-from gpuwhy.workflows.triage.table import Row, Triage
+from gpuwhy.workflows.triage.table import Row, Triage, with_one_name_per_node
 from gpuwhy.workflows.triage.words import as_csv, as_text
 from tests.triage.logs import write_week
 
@@ -56,6 +58,20 @@ def test_bad_usage(tmp_path, monkeypatch, capsys, arguments, message):
     monkeypatch.chdir(write_week(tmp_path))
     assert main(["triage", *arguments.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_node_is_counted_under_one_name():
+    names = ["n7", "n7.cluster", "n8.cluster", "w", "w.a", "w.b", "10.0.0.1", None]
+    rows = with_one_name_per_node([Row("job", "none", node=name) for name in names])
+    assert [row.node for row in rows] == ["n7", "n7", *names[2:]]
+
+
+def test_a_log_cut_short_is_judged_and_named(tmp_path):
+    log = write_week(tmp_path) / "slurm-1.out"
+    log.write_bytes(gzip.compress(log.read_bytes())[:-4])
+    table = triage(log)
+    assert table.jobs[0].cause == "gpu-hardware-fault"
+    assert f"{log} is damaged or cut short" in as_text(table)
 
 
 def test_only_faults_that_a_node_can_cause_make_it_suspect():

@@ -9,7 +9,7 @@ from gpuwhy.model.errors import InputError
 from gpuwhy.workflows.triage.cluster import examine_on_cluster
 from gpuwhy.workflows.triage.jobs import find_jobs
 from gpuwhy.workflows.triage.local import examine_locally
-from gpuwhy.workflows.triage.table import Row, Triage
+from gpuwhy.workflows.triage.table import Row, Triage, with_one_name_per_node
 
 __all__ = ["Triage", "triage"]
 
@@ -37,4 +37,4 @@ def triage(
         rows[row.job] = row
         if progress:
             progress(len(rows), len(jobs))
-    return Triage(tuple(rows[job.name] for job in jobs))
+    return Triage(with_one_name_per_node([rows[job.name] for job in jobs]))

@@ -20,6 +20,8 @@ _REPLACEMENTS = {
     **dict.fromkeys("\xa0\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000", " "),
     **dict.fromkeys("\xad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", ""),
     **dict.fromkeys("\x85\u2028\u2029", "\r"),
+    **dict.fromkeys("‘’", "'"),  # from a word processor, or from gcc in a UTF-8 locale
+    **dict.fromkeys("“”", '"'),
     "\u2011": "-",
 }
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "&nbsp;": " "}
@@ -38,7 +40,7 @@ def clean_lines(data: bytes, first_number: int = 1) -> list[Line]:
 
         text = open_envelopes(text)
     text = _strip_quote_marks(_plain_characters(_strip_escapes(_unescape_lines(_strip_html(text)))))
-    return [Line(number, row.rstrip()) for number, row in unwrap(_rows(text, first_number))]
+    return [Line(number, row.rstrip()) for number, row in unwrap(_rows(_unglue(text), first_number))]
 
 
 def _decode(data: bytes) -> str:
@@ -124,6 +126,13 @@ def _strip_quote_marks(text: str) -> str:
     if text.startswith(">") or any(start in text for start in ("\n>", "\r>", "\n >", "\n  >")):
         return re.sub(r"(?<![^\r\n])(?: {0,3}>(?!>>|=) ?)+", "", text)
     return text
+
+
+def _unglue(text: str) -> str:
+    """A progress bar does not end its line, so whatever is printed next follows it directly."""
+    if "it/s" not in text and "s/it" not in text and "%|" not in text:
+        return text
+    return re.sub(r"(\[[\d:]{5,12}<[\d:?]{1,12}, [^\]\r\n]{3,300}\])(?=[\w\[/({])", "\\1\r", text)
 
 
 def _rows(text: str, first_number: int) -> list[tuple[int, str]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 
-from gpuwhy.api.explain import judge
+from gpuwhy.diagnose.engine import diagnose
 from gpuwhy.logs.reader import read_logs
 from gpuwhy.logs.sources import Source, open_paths
 from gpuwhy.model.errors import InputError
@@ -29,7 +29,7 @@ def examine(job: Job) -> Row:
             yield source._replace(name=source.name.removeprefix(prefix))
 
     try:
-        row = _row(job.name, judge(read_logs(logs(job.paths))))
+        row = _row(job.name, diagnose(read_logs(logs(job.paths))))
         plain_file = row.source and os.path.isfile(os.path.join(job.folder, row.source))
         row = _dated(row, logs([row.source] if row.source and plain_file else job.paths))
     except InputError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import Any, Literal, NamedTuple
@@ -36,6 +37,17 @@ class Row(NamedTuple):
     def fault(self) -> str | None:
         """The cause, or `undetermined`; None without a GPU fault."""
         return self.cause or ("undetermined" if self.verdict == "undetermined" else None)
+
+
+def with_one_name_per_node(rows: Sequence[Row]) -> tuple[Row, ...]:
+    """Slurm writes `node7` where torchrun writes `node7.cluster`. Pods `worker.a` and `worker.b` stay apart."""
+    full_names: dict[str, set[str]] = {}
+    for row in rows:
+        if row.node and "." in row.node:
+            full_names.setdefault(row.node.partition(".")[0], set()).add(row.node)
+    nodes = {row.node for row in rows}
+    short = {names.pop(): name for name, names in full_names.items() if len(names) == 1 and name in nodes}
+    return tuple(row._replace(node=short.get(row.node or "", row.node)) for row in rows)
 
 
 class Group(NamedTuple):

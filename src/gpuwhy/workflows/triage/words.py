@@ -38,9 +38,9 @@ def as_text(triage: Triage) -> str:
         blocks.append(_columns(("CAUSE", "JOBS"), list(triage.count("fault").items())))
     others = [(row.job, (row.text or "").strip()[:80]) for row in triage.jobs if outcome(row) == "other failure"]
     blocks.append(_columns(("FAILED, BUT NOT ON THE GPU", "FIRST FAILURE"), others))
-    unread = [(row.job, row.text) for row in triage.jobs if row.verdict == "unreadable"]
+    unread = [(row.job, row.text or "") for row in triage.jobs if row.verdict == "unreadable"]
     unread += [(row.job, why) for row in triage.jobs for why in row.skipped]
-    blocks.append(_columns(("NOT READ", "WHY"), unread))
+    blocks.append(_columns(("NOT READ",), [(why if job in why else f"{job}: {why}",) for job, why in unread]))
     if triage.faults:
         blocks.append(["For a job's evidence and fix, run: gpuwhy explain JOB"])
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
