@@ -60,7 +60,10 @@ def build(work: Path, name: str) -> Built:
     environ = {"PATH": f"{folder}/env/bin:/usr/bin:/bin", "HOME": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
     environ.update({key: fill(value) for key, value in record.get("variables", {}).items()})
     if driver := record.get("driver", "580.95.05"):
-        folders = environ.get("LD_LIBRARY_PATH"), str(build_driver(folder / "driver", driver))
+        folders = (
+            environ.get("LD_LIBRARY_PATH"),
+            str(build_driver(folder / "driver", driver, nvml=record.get("nvml", False))),
+        )
         environ["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
     (folder / "environ.json").write_text(json.dumps(environ, indent=2))
     return Built(record, folder, folder / "env/bin/python", environ)

@@ -9,12 +9,12 @@ def tensorflow():
     import tensorflow as tf
 
     print("GPUs:", len(tf.config.experimental.list_physical_devices("GPU")))
-    try:  # The profiler opens CUPTI.
+    if hasattr(tf.profiler, "experimental"):  # The profiler opens CUPTI.
+        tf.profiler.experimental.start("profile")
+    else:
         from tensorflow.python.eager import profiler
 
         profiler.start()
-    except ImportError:
-        tf.profiler.experimental.start("profile")
 
 
 def torch():

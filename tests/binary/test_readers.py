@@ -25,7 +25,8 @@ LAUNCHERS = Path(pip._vendor.distlib.__file__).parent  # pip carries real Window
 def samples(tmp_path_factory):
     home = tmp_path_factory.mktemp("elf")
     base = library(home / "libbase.so.1", "int one(void) { return 1; } int two;", versions="B1 { one; }; B2 { two; };")
-    user = "int one(void); __attribute__((weak)) int maybe(void); int loose(void); int f(void) { return one() + maybe() + loose(); }"
+    user = """int one(void); __attribute__((weak)) int maybe(void); int loose(void);
+    int f(void) { return one() + maybe() + loose(); }"""
     return [
         base,
         library(home / "libgnu.so", user + gpu_code(75, 86, -86), [base], rpath="$ORIGIN:/opt/x"),
@@ -108,7 +109,8 @@ def test_a_version_comes_from_the_contents(tmp_path, name, text, expected):
 @pytest.mark.skipif("x86_64" not in sys.implementation._multiarch, reason="reads x86-64 code")
 def test_the_compiled_cudnn_comes_from_machine_code(tmp_path):
     source = """
-    __attribute__((visibility("hidden"), used)) long _ZNK2at4cuda6detail9CUDAHooks12versionCuDNNEv(void) { return 90100; }
+    __attribute__((visibility("hidden"), used))
+    long _ZNK2at4cuda6detail9CUDAHooks12versionCuDNNEv(void) { return 90100; }
     struct release { int major, minor, patch; };
     void compare(struct release *);
     void _ZN15stream_executor3gpu12CudnnSupport4InitEv(void) { struct release built = {7, 6, 4}; compare(&built); }"""

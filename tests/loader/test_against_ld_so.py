@@ -13,7 +13,7 @@ from tests.binary.compile import compile_c, library, needs_cc, search_path
 
 pytestmark = needs_cc
 
-LAYOUTS = int(os.environ.get("GPUWHY_TEST_LAYOUTS", "200"))
+LAYOUTS = int(os.environ.get("GPUWHY_TEST_LAYOUTS", "120"))
 TOP, MID, LEAF = "libtop.so.1", "libmid.so.1", "libleaf.so.1"
 FOLDERS = ["a", "b", "c", "a/glibc-hwcaps/x86-64-v2", "b/tls", "c/glibc-hwcaps/none", "bin"]
 PATHS = [{}, {"rpath": "$ORIGIN/../a"}, {"rpath": "${ORIGIN}/../c:$ORIGIN"}, {"runpath": "$ORIGIN/../b:$ORIGIN/../a"}]

@@ -97,7 +97,7 @@ def torch(site):
         home / "version.py", "__all__ = ['cuda', 'hip']\n__version__ = '2.7.0+cu126'\ncuda: str = '12.6'\nhip = None\n"
     )
     source = "int ncclCommRegister(void); int _ZN3c105ErrorC2Ev(void) { return ncclCommRegister(); }"
-    code = library(home / "lib/libtorch_cuda.so", source + gpu_code(50, 60, 75, 86, 90), [runtime, nccl, front])
+    code = library(home / "lib/libtorch_cuda.so", source + gpu_code(50, 60, 75, 80, 86, 90), [runtime, nccl, front])
     files = [
         code,
         library(home / "lib/libtorch_global_deps.so", "", [runtime], rpath="$ORIGIN/../../nvidia/cuda_runtime/lib"),

@@ -7,6 +7,7 @@ struct memory { unsigned long long total, free, used; };
 struct process { unsigned pid; unsigned long long used; unsigned gpu_instance, compute_instance; };
 
 int nvmlInitWithFlags(unsigned flags) { return number("STANDIN_NVML", 0); }
+int nvmlInit_v2(void) { return nvmlInitWithFlags(0); }
 const char *nvmlErrorString(int status) { return "stand-in"; }
 int nvmlSystemGetDriverVersion(char *version, unsigned size) {
     snprintf(version, size, "%s", getenv("STANDIN_KERNEL") ? getenv("STANDIN_KERNEL") : RELEASE);

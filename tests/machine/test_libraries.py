@@ -51,6 +51,12 @@ def test_a_toolkit_beside_the_linked_one_is_found(tf):
     assert causes(tf.check(tf.home / "cuda/lib64")) == ["library-off-path:cudart", "library-off-path:cudnn"]
 
 
+def test_a_longer_name_is_another_version(tf):
+    header = tf.site / "tensorflow/include/external/local_config_cuda/cuda/cuda/cuda_config.h"
+    write(header, header.read_text().replace('LIB_VERSION "10.0"', 'LIB_VERSION "10"'))
+    assert causes(tf.check(tf.cuda)) == ["library-wrong-version:cublas"]
+
+
 @pytest.mark.parametrize(
     ("file", "text"),
     [
@@ -107,6 +113,7 @@ def test_a_copy_without_its_link_says_so(tf):
 
 def test_a_damaged_framework_is_a_finding(torch):
     code = torch.site / "torch/lib/libtorch_cuda.so"
+    register(torch.site, "ext", "1.0", [library(torch.site / "ext/_C.so", "", [code])], ["torch"])
     code.write_bytes(code.read_bytes()[:900])
     assert causes(torch.check()) == ["library-unloadable"]
 
@@ -175,6 +182,21 @@ def test_a_cpu_onnxruntime_beside_a_gpu_framework_is_no_fault(torch):
         torch.site, "onnxruntime", "1.20.0", [library(torch.site / "onnxruntime/capi/onnxruntime_pybind11_state.so")]
     )
     assert causes(torch.check()) == []
+
+
+def test_an_editable_install_is_followed_and_a_lost_one_is_unchecked(torch):
+    (torch.site / "torch").rename(torch.site / "source")
+    assert [each.what for each in torch.check().unchecked] == ["torch 2.7.0"]
+    write(torch.site / "__editable___torch_finder.py", f"MAPPING = {{'torch': '{torch.site}/source'}}")
+    assert any("its libraries load" in note for note in torch.check().notes)
+
+
+def test_a_linked_core_library_still_lends_its_search_path(tf):
+    core = tf.site / "tensorflow/libtensorflow_framework.so.1"
+    real = library(core.with_name(f"{core.name}.15"), soname=core.name, runpath=str(tf.cuda))
+    core.unlink()
+    core.symlink_to(real.name)
+    assert causes(tf.check()) == []
 
 
 def test_a_build_for_another_python_is_named(torch):

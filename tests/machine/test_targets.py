@@ -52,6 +52,11 @@ def test_the_active_environment_comes_before_a_portable_one_and_path(torch):
     assert [Path(site).name for site in program.sites] == ["python_embeded", "app", "site-packages"]
 
 
+def test_a_folder_here_comes_before_a_command_of_its_name(tmp_path):
+    fakes.venv(tmp_path / "env")
+    assert interpreter.locate(Disk(), "env", {"PATH": "/usr/bin"}, str(tmp_path)) == f"{tmp_path}/env/bin/python"
+
+
 def test_an_interpreter_that_fails_to_start_is_still_read(torch):
     report = torch.check(PYTHONHOME="/nowhere")
     assert any("torch 2.7.0" in note for note in report.notes)

@@ -64,7 +64,11 @@ def _among_copies(reading: Reading, setup: Setup, name: str, file: LibraryFile) 
             says = f"{name} is installed, but the loader doesn't find it"
             return reading.meaning("library-off-path", says, detail, copy, folder=folder, path=copy.value)
     others = [(copy, other.version) for copy in copies if (other := identify(copy.value)) and other.version]
-    others = [(copy, version) for copy, version in others if file.version and compare(version, file.version)]
+    others = [
+        (copy, version)
+        for copy, version in others
+        if file.version and (compare(version, file.version) or copy.origin >= Origin.MEASURED)
+    ]
     if not others:
         return None
     copy = others[0][0]

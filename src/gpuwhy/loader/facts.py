@@ -7,8 +7,10 @@ from collections.abc import Iterator, Sequence
 from gpuwhy.loader import host_facts, load_facts, package_facts
 from gpuwhy.loader.measured import measured, unchecked
 from gpuwhy.loader.plan import Run, run_all, start
+from gpuwhy.loader.search import Lookup
 from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.machine import Machine
+from gpuwhy.model.view import split
 
 
 def machine_facts(machine: Machine) -> list[Fact]:
@@ -32,9 +34,19 @@ def machine_notes(machine: Machine) -> tuple[str, ...]:
     notes += map(_describe, (run for run in runs if run.build.framework))
     if others := [f"{run.build.package} {run.build.version}" for run in runs if not run.build.framework]:
         notes.append(f"Also checked: {', '.join(others)}")
+    if any(_could_preload(machine, run) for run in runs):
+        notes.append(
+            "ONNX Runtime finds the libraries in NVIDIA's wheels only after `import torch` or its preload_dlls()."
+        )
     if program.python and not runs and machine.host.os != "macos":
         notes.append("No package here uses CUDA. If you meant another environment, name it with --python.")
     return tuple(notes)
+
+
+def _could_preload(machine: Machine, run: Run) -> bool:
+    absent = {each.name for _, faults in run.outcomes for each in faults if isinstance(each, Lookup)}
+    in_wheels = {split(path)[1] for package in machine.packages for path in package.files}
+    return run.build.framework == "onnxruntime" and not absent.isdisjoint(in_wheels)
 
 
 def _describe(run: Run) -> str:

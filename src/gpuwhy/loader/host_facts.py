@@ -114,7 +114,7 @@ def _refusal(host: Host) -> Fact:
     if number == _NO_DEVICE or number in _UNCLEAR_STATUSES:
         if denied := [path for path, may_open in host.nodes.items() if not may_open]:
             return event("device-node-denied", driver.path, text, path=denied[0])
-        if number == _NO_DEVICE or (host.cards and not driver.kernel):
+        if number == _NO_DEVICE or (host.cards and not driver.kernel and host.os == "linux"):
             return _no_gpu(host, driver.path, text)
         return event("driver-wont-start", driver.path, text, status=status.label)
     versions = {"kernel": driver.kernel, "library": driver.library}
@@ -125,6 +125,7 @@ def _no_gpu(host: Host, source: str, text: str) -> Fact:
     """Why there is no GPU to be had here: the place often explains it better than the driver does."""
     places, has_library = host.places, host.driver.state != "absent"
     has_node = any(re.search(r"nvidia\d|dxg", path) for path in host.nodes)
+    unloaded = bool(host.cards) and not host.driver.kernel and host.os == "linux"
     others = [module for module in host.cards or () if module not in ("", "nvidia")]
     if "login-node" in places and not host.cards:
         name = "on-login-node"
@@ -143,7 +144,7 @@ def _no_gpu(host: Host, source: str, text: str) -> Fact:
     elif others and "nvidia" not in (host.cards or ()):
         name = "card-held-by-other-driver"
     elif has_library:
-        name = "kernel-module-absent" if host.cards and not host.driver.kernel else "driver-lists-no-gpu"
+        name = "kernel-module-absent" if unloaded else "driver-lists-no-gpu"
     else:
         name = "driver-library-absent" if host.driver.kernel else "driver-absent"
     return event(name, source, text, module=others[0] if others else "", kernel=host.driver.kernel)

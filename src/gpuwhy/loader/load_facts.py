@@ -22,8 +22,10 @@ _TORCH_FILE = re.compile(r"(?:lib)?(?:torch|c10)\w*\.(?:so|dll)")
 
 def read(machine: Machine, runs: Sequence[Run]) -> Iterator[Fact]:
     told: set[tuple[str, ...]] = set()
+    torch_loads = not any(_breaks_torch(run, fault) for run in runs for _, faults in run.outcomes for fault in faults)
     for run in runs:
-        for fact in _run_facts(machine, run):
+        # Against a PyTorch whose own files are damaged, every extension would seem not to fit.
+        for fact in _run_facts(machine, run) if torch_loads or not run.build.after else ():
             # An extension meets its framework's faults again.
             key = (
                 (fact.subject, *map(fact.get, ("file", "provider", "package", "severity")))
@@ -34,6 +36,12 @@ def read(machine: Machine, runs: Sequence[Run]) -> Iterator[Fact]:
                 told.add(key)
                 yield fact
     yield from _copies(machine)
+
+
+def _breaks_torch(run: Run, fault: Fault) -> bool:
+    if run.build.framework != "torch" or not isinstance(fault, Lookup):
+        return False
+    return fault.name.startswith(run.build.folder) or bool(_TORCH_FILE.fullmatch(fault.name))
 
 
 def driver_lookup(runs: Sequence[Run], started: Process) -> Lookup:
@@ -108,8 +116,8 @@ def _counts(machine: Machine, build: Build, fault: Fault) -> bool:
     """Whether a fault is sure enough, and the GPU stack's."""
     name = split(_key(fault))[1]
     file = identify(name)
-    if file and file.library.driver and machine.host.mode != "here":
-        return False  # The driver's files come from the machine that it will run on.
+    if file and file.library.driver and machine.host.driver.state != "answered":
+        return False  # With no driver here to speak of, its other files tell nothing more.
     if isinstance(fault, Unresolved) and fault.provider and machine.view.binary(fault.provider).stub:
         return False
     if machine.host.os == "windows" and machine.host.mode != "here" and (not file or file.library.system):
@@ -156,6 +164,8 @@ def _fault(machine: Machine, build: Build, fault: Fault, severity: str) -> Fact:
         return unchecked(file, f"{fault.unknown[0]} was not recorded.")
     text = f"needs {file}, which is in no folder that is searched"
     text += "".join(f"; {path} is {why}" for path, why in fault.skipped[:1])
+    if _library(file) == "nvml" and not any(file in entries for entries in machine.view.folders.values()):
+        return event("nvml-absent", fault.needed_by, text, file=file, package=build.package, severity=severity)
     for folder, _ in fault.searched:
         for name, path in machine.view.folders.get(folder, {}).items():
             if (

@@ -47,18 +47,22 @@ class Process:
         """`dlopen` with RTLD_NOW, or `LoadLibrary`, called from the file `caller` (by default the program)."""
         faults: list[Fault] = []
         before = len(self.loaded)
-        root = self._load(name, self.loaded.get(caller, self.main), None, faults)
+        root = self._load(name, self.loaded.get(self._real(caller), self.main), None, faults)
         if root and len(self.loaded) > before:
             faults += self._complete([root], root)
         if root and shared:
             self.shared = list(dict.fromkeys([*self.shared, *closure([root])]))
         return root, faults
 
-    def _binary(self, path: str) -> Binary:
+    def _real(self, path: str) -> str:
         folder, name = split(path)
-        real = self.search.files.folder(folder)
+        real = name and self.search.files.folder(folder)
         entry = real and self.search.files.entry(real, name)
-        return self.search.files.binary(entry) if entry and entry not in (DANGLING, DENIED, LOOP) else Binary()
+        return entry if entry and entry not in (DANGLING, DENIED, LOOP) else ""
+
+    def _binary(self, path: str) -> Binary:
+        real = self._real(path)
+        return self.search.files.binary(real) if real else Binary()
 
     def _load(self, name: str, requester: Loaded, root: Loaded | None, faults: list[Fault]) -> Loaded | None:
         if known := self.names.get(self.search.key(name)):

@@ -198,7 +198,8 @@ class WindowsSearch(Search):
         yield "the system's folder", self.program.default_folders
         yield "the current folder", [self.program.cwd]
         on_path = [folder.strip('"') for folder in self.variables.get("PATH", "").split(";") if folder]
-        yield "PATH", [self.expand(folder, main) for folder in (*self.added, *on_path)]
+        first = self.added if parse(self.program.python) < (3, 8) else ()
+        yield "PATH", [self.expand(folder, main) for folder in (*first, *on_path)]
 
     def _conda_folders(self) -> list[str]:
         """conda patches its Python to search the environment's own libraries."""

@@ -35,9 +35,10 @@ def resolve(machine: Machine, library: str) -> Resolution:
         if loaded or failed:
             answer = _answer(machine, name, run.process, loaded, [failed] if failed and not loaded else faults)
             return replace(answer, loaded_for=run.build.package)
-    # This is what `ctypes.CDLL(name)` would get.
-    process = started.fork()
-    loaded, faults = process.open(name)
+    # A framework would open another of the GPU stack's libraries from where it opens the rest.
+    callers = [(run, step.caller) for run in runs for step in run.build.steps if step.caller and identify(name)]
+    process, caller = (callers[0][0].process.fork(), callers[0][1]) if callers else (started.fork(), "")
+    loaded, faults = process.open(name, caller)
     return _answer(machine, name, process, loaded, faults)
 
 

@@ -47,6 +47,15 @@ def read_binary(disk: Disk, path: str, windows: bool) -> Binary:
             return Binary(str(error), processor)
 
 
+def read_header(disk: Disk, path: str) -> Binary:
+    """Only whether a DLL is one, and for which processor."""
+    with disk.open(path) as data:
+        try:
+            return Binary(processor=Pe(data).processor)
+        except Malformed as error:
+            return Binary(str(error))
+
+
 def _elf(image: Elf) -> Binary:
     runpath, rpath = image.runpath, image.rpath
     return Binary(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import IO, NamedTuple
@@ -44,10 +45,11 @@ def ask(command: Sequence[str], environ: Mapping[str, str], limit: float | None 
 
 
 def _wait(child: subprocess.Popen[bytes], limit: float) -> int | None:
-    try:
-        return child.wait(limit)
-    except subprocess.TimeoutExpired:
-        return None
+    """In a thread, since waiting with a timeout polls, and so oversleeps a quick child by half."""
+    waiter = threading.Thread(target=child.wait, daemon=True)
+    waiter.start()
+    waiter.join(limit)
+    return child.returncode
 
 
 def _scratch() -> IO[bytes]:

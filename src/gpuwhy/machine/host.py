@@ -17,6 +17,7 @@ from gpuwhy.model.version import cuda_release
 from gpuwhy.model.view import join
 
 _NVIDIA, _DISPLAY_CLASS = "0x10de", "0x03"
+_WINDOWS_DEVICES = r"SYSTEM\CurrentControlSet\Enum\PCI"
 _MARK = "gpuwhy:"  # as in probe.py, which only the child imports
 _JOB_VARIABLES = ("SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "LSB_JOBID")
 _START_PROBE = "import sys; sys.path[:] = sys.argv[3:]; from gpuwhy.machine.probe import main; main(*sys.argv[1:3])"
@@ -57,6 +58,17 @@ def pci_cards(disk: Disk) -> tuple[str, ...] | None:
         if disk.text(join(device, "vendor")).strip() == _NVIDIA
         and disk.text(join(device, "class")).startswith(_DISPLAY_CLASS)
     )
+
+
+def windows_cards() -> tuple[str, ...] | None:
+    """As `pci_cards`, from the registry's list of the PCI devices that Windows has seen."""
+    if sys.platform == "win32":
+        import winreg
+
+        with suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, _WINDOWS_DEVICES) as key:
+            devices = [winreg.EnumKey(key, index) for index in range(winreg.QueryInfoKey(key)[0])]
+            return ("",) if any("VEN_10DE" in device.upper() for device in devices) else ()
+    return None
 
 
 def device_nodes(disk: Disk) -> dict[str, bool]:

@@ -207,7 +207,7 @@ def _ask_host(system: Host, view: FileView, runs: Sequence[Run], extra: Process,
         kernel=host.kernel_module(disk) or driver.kernel, library=view.binaries[cuda].version if cuda else ""
     )
     if os.name == "nt":
-        return system._replace(driver=driver, gpus=gpus)
+        return system._replace(driver=driver, gpus=gpus, cards=host.windows_cards())
     return system._replace(driver=driver, gpus=gpus, cards=host.pci_cards(disk), nodes=host.device_nodes(disk))
 
 

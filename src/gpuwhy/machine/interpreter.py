@@ -28,7 +28,7 @@ def locate(disk: Disk, given: str | None, environ: Mapping[str, str], cwd: str) 
         return next(filter(disk.is_file, _usual(disk, environ, cwd)), "")
     path = given if is_absolute(given) else join(cwd, given)
     bare = not re.search(r"[/\\]", given)
-    options = [*(on_path(disk, given, environ) if bare else ()), path, *(join(path, each) for each in _IN_PREFIX)]
+    options = [*(join(path, each) for each in _IN_PREFIX), *(on_path(disk, given, environ) if bare else ()), path]
     if found := next(filter(disk.is_file, options), ""):
         return found
     where = f" in {disk.root}" if disk.root else ""

@@ -11,7 +11,7 @@ from gpuwhy.binary.data import Malformed
 from gpuwhy.binary.ldcache import read_cache
 from gpuwhy.knowledge.libraries import identify, libraries
 from gpuwhy.loader.search import Loaded
-from gpuwhy.machine.binaries import Versions, read_binary, read_exports
+from gpuwhy.machine.binaries import Versions, read_binary, read_exports, read_header
 from gpuwhy.machine.disk import Disk
 from gpuwhy.model.machine import Host, Program
 from gpuwhy.model.view import DANGLING, DENIED, LOOP, Binary, FileView, join, split
@@ -106,10 +106,7 @@ class Recorder:
             path: binary if path in crossing else binary._replace(imports=self._plain_imports(binary))
             for path, binary in self._binaries.items()
         }
-        wanted: dict[str, set[str]] = {}  # by DLL; any ELF file may define any symbol
-        for symbol in {symbol for binary in binaries.values() for symbol in binary.imports}:
-            name, dll = symbol.rsplit("@", 1) if self._windows else (symbol.partition("@")[0], "")
-            wanted.setdefault(dll, set()).add(name)
+        wanted = self._wanted(binaries.values())
         for path, binary in binaries.items():
             if not binary.problem:
                 binaries[path] = binary._replace(exports=self._exports(path, wanted))
@@ -153,8 +150,9 @@ class Recorder:
 
     def _describe(self, real: str, name: str) -> Binary:
         system = self._windows and split(real)[0] in map(self._disk.real, self._program.default_folders)
-        if system and not ((file := identify(name)) and file.library.toolkit) and "cudnn" not in name.lower():
-            return Binary()  # Windows' own DLLs are taken as sound.
+        file = identify(name)
+        if system and (not file or file.library.system or file.library.driver):
+            return read_header(self._disk, real)  # What Windows' own DLLs need is taken to be there.
         binary = read_binary(self._disk, real, self._windows)
         if binary.problem or binary.stub:
             return binary
@@ -184,8 +182,22 @@ class Recorder:
             return tuple(symbol for symbol in binary.imports if not symbol.startswith("?"))
         return tuple(symbol for symbol in binary.imports if not symbol.startswith("_Z") or "@" in symbol)
 
+    def _wanted(self, binaries: Iterable[Binary]) -> dict[str, set[str]]:
+        """Imported symbols, by the name of the file that should define them; under "" those that any file may."""
+        wanted: dict[str, set[str]] = {"": set()}
+        for binary in binaries:
+            files = {version: file for file, versions in binary.versions_needed.items() for version in versions}
+            for symbol in binary.imports:
+                name, _, source = symbol.rpartition("@") if self._windows else symbol.partition("@")
+                wanted.setdefault(source, set()).add(name)
+                wanted.setdefault(files.get(source, source), set()).add(name)
+        return wanted
+
     def _exports(self, path: str, wanted: Mapping[str, set[str]]) -> tuple[str, ...] | None:
-        names = wanted.get(split(path)[1].lower() if self._windows else "", set())
-        if self._windows and not (names and self._binaries[path].processor):
+        binary = self._binaries[path]
+        links = [name for entries in self._folders.values() for name, real in entries.items() if real == path]
+        sources = links if self._windows else ["", binary.soname, *links, *binary.versions_defined]
+        names = {name for source in sources for name in wanted.get(source, ())}
+        if self._windows and not (names and binary.needed):
             return None
         return read_exports(self._disk, path, names, self._windows)

@@ -12,6 +12,10 @@ from gpuwhy.model.machine import Build
 def read_builds(site: Site) -> list[Build]:
     """The frameworks, then the other packages that link CUDA or a framework."""
     builds = [build for reader in (torch, tensorflow, jax, onnxruntime, cupy) if (build := reader.read(site))]
+    for name in ("torch", "tensorflow", "jaxlib", "onnxruntime", "cupy"):
+        for item in [] if site.module(name) else site.packages([name, f"{name}-gpu", f"{name}-cuda*"]):
+            why = f"It is recorded as installed, but `import {name}` would find no folder of that name."
+            site.unchecked.append((f"{item.package.name} {item.package.version}", why))
     return builds + other.read_all(site, builds)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import TypeVar
 
 from gpuwhy.binary import fatbin
@@ -38,10 +39,10 @@ class Site:
 
     def module(self, name: str) -> str:
         """The folder that `import name` finds, or the empty string."""
-        folders = (join(path, name) for path in self.paths)
-        return next(
-            (self.disk.real(folder) for folder in folders if self.disk.is_file(join(folder, "__init__.py"))), ""
-        )
+        finders = (self.disk.text(file) for path in self.paths for file in self.disk.glob(path, "__editable__*.py"))
+        editable = (found[1] for text in finders if (found := re.search(f"'{name}': '([^']+)'", text)))
+        folders = chain((join(path, name) for path in self.paths), editable)
+        return next((self.disk.real(each) for each in folders if self.disk.is_file(join(each, "__init__.py"))), "")
 
     def first(self, folder: str, *patterns: str) -> str:
         return next((path for pattern in patterns for path in self.disk.glob(folder, pattern)), "")

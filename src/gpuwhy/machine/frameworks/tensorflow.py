@@ -43,6 +43,8 @@ def read(site: Site) -> Build | None:
     cudnn = next(filter(None, (_compiled_cudnn(site, path, major) for path in code)), "")
     opened = [] if cuda_of(linked) or not cuda else _opened(site, build.version, cuda, config)
     steps = [*build.steps, site.driver_step(core), *(Step((name,), "degraded", core) for name in opened)]
+    if build.version and satisfies(build.version, framework("tensorflow")["needs_nvml"]):
+        steps.append(Step(("libnvidia-ml.so.1",), "degraded", core))
     if cuda and not site.windows:
         steps.append(Step(_cupti_names(build.version, cuda, config), "optional", core))
     if not cuda:
