@@ -55,7 +55,8 @@ def with_joined_fixes(report: Report, log: Sequence[Fact], machine: Machine, fac
     judged = Judged(machine, Tools(), facts)
 
     def case_of(finding: Finding) -> Case:
-        if twin := next((each for each in judged.report.findings if fault_of(each)[:2] == fault_of(finding)[:2]), None):
+        same = (each for each in judged.report.findings if each.cause == finding.cause)
+        if twin := next((each for each in same if set(each.evidence) & set(finding.evidence)), None):
             return judged.case(twin)
         return LogCase(finding, Setup([*log, *facts], finding._scope._replace(rank=None)), judged.place)
 
