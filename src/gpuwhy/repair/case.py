@@ -51,6 +51,13 @@ class Case(ABC):
         """The clauses with which the build at fault asks for a package."""
         return []
 
+    def has(self, package: str) -> bool:
+        return self.setup.package(package) is not None
+
+    def pins_on(self, package: str) -> list[tuple[str, str]]:
+        """The installed packages that limit a package's version, each with its clauses."""
+        return [(pin.subject, pin.value) for pin in self.setup.all(Kind.REQUIREMENT) if pin.get("package") == package]
+
     def path(self, key: str) -> str:
         """A path in the finding's data, if it is fit for a command."""
         return logged_path(self.data.get(key, ""))

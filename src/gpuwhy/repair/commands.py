@@ -46,7 +46,12 @@ def installer_calls(step: Wheels | Conda, place: Place, unattended: bool = False
     if isinstance(step, Conda):
         where = ["-n", place.name] if place.name and not place.live else ["-p", place.prefix] if place.prefix else []
         verb = ["create", "-p", step.folder] if step.folder else ["install", *where]
-        return [[place.conda, *verb, *["--yes"] * unattended, *step.options, *step.packages]]
+        yes = ["--yes"] * unattended
+        install = [place.conda, *verb, *yes, *step.options, *step.packages]
+        if step.again and "mamba" in place.conda.replace("\\", "/").rpartition("/")[2]:
+            # mamba's --force-reinstall fails once its cache is cleaned.
+            return [[place.conda, "remove", *where, *yes, "--force", step.again], install]
+        return [[*install, "--force-reinstall"] if step.again else install]
     uv = place.kind == "uv"
     pip = ["uv", "pip"] if uv else [place.python or "python", *["-s"] * (place.kind == "portable"), "-m", "pip"]
     target = ["--python", place.python] if uv and place.python else []

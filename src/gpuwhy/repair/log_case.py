@@ -153,7 +153,7 @@ class LogCase(Case):
             return True  # It has machine code for this very GPU.
         if self.cause == "python-unsupported":
             return bool(builds and builds[0].release.python)
-        return any(cause == self.cause for cause, _ in self._before) and self.cause != "driver-too-old"
+        return any(cause == self.cause for cause, _ in self._before)
 
     def _provided(self, name: str, steps: Sequence[Step]) -> bool:
         """Whether a package of the steps ships a file, or the log shows it in a folder that they add."""

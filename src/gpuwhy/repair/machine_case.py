@@ -147,6 +147,17 @@ class MachineCase(Case):
             if need.name == package and _CLAUSES.fullmatch(need.clauses)
         ]
 
+    def has(self, package: str) -> bool:
+        return any(installed.name == package for installed in self._machine.packages)
+
+    def pins_on(self, package: str) -> list[tuple[str, str]]:
+        return [
+            (installed.name, ",".join(map(_plain, need.clauses.split(","))))
+            for installed in self._machine.packages
+            for need in installed.requires
+            if need.name == package and need.clauses and not need.marker
+        ]
+
     def afresh(self, environment: NewEnvironment) -> Case:
         return LogCase(self.finding, self.setup, self.place).afresh(environment)
 

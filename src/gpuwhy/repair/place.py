@@ -110,6 +110,8 @@ def _in_environment(place: Place, environment: Fact, setup: Setup) -> Place:
     place = place._replace(kind=kind, prefix=prefix, name=word(environment.get("name")), python=python)
     if kind == "venv" and "uv" in place.places:
         place = place._replace(kind="uv")
+    if kind == "portable":
+        place = place._replace(os="windows")
     if kind == "portable" and not python:
         folder = word(environment.get("prefix").replace("/", "\\").rpartition("\\")[2]) or "python_embeded"
         return place._replace(python=f"{folder}\\python.exe")

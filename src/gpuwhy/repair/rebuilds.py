@@ -187,8 +187,21 @@ def _changes(case: Case, releases: Sequence[Release], current: Fact | None) -> I
             if _is_the_same(case, part.release) or (to_fit and not _fits_libraries(case, part.release)):
                 continue
             companions = _companions(case, release)
-            if companions is not None:
+            if companions is not None and _keeps_pins(case, [*install.parts(), *companions]):
                 yield from _with_libraries(case, _change(case, [install, *companions], current), part.release)
+
+
+def _keeps_pins(case: Case, installs: Sequence[Install]) -> bool:
+    """Whether the packages that stay accept the new versions, where they accept those that are there."""
+    moving = {member for install in installs for member in family(install.release.package)}
+    moving |= {*habits(case.framework).get("parts", ())}
+    for release in (install.release for install in installs):
+        present = case.setup.package(release.package)
+        for asker, clauses in case.pins_on(release.package):
+            holds_now = present is None or satisfies(present.value, clauses)
+            if asker not in moving and holds_now and not satisfies(release.version, clauses):
+                return False
+    return True
 
 
 def _is_the_same(case: Case, release: Release) -> bool:
@@ -201,9 +214,9 @@ def _is_the_same(case: Case, release: Release) -> bool:
 def _companions(case: Case, release: Release) -> list[Install] | None:
     """The builds of the packages that must move with a framework; None if one that is installed has none."""
     known, chosen = habits(case.framework), []
-    listed = case.measured or any(fact.get("listed") for fact in case.setup.all(Kind.PACKAGE))
+    listed = case.measured or sum(bool(fact.get("listed")) for fact in case.setup.all(Kind.PACKAGE)) > 2
     for name in known.get("companions", ()):
-        present = case.setup.package(name)
+        present = case.has(name)
         if present or (not listed and name in known["usual"]):
             if found := next(_built_against(case, name, release.package, release.version, release.variant), None):
                 chosen.append(Install(found))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from gpuwhy.repair.steps import Variable
 
-_PLAIN = re.compile(r"[\w./:=+-]+", re.ASCII)
+_PLAIN = re.compile(r"[\w./:+-][\w./:=+-]*", re.ASCII)
 _INERT = re.compile(r"[\w./:=+<>~*,\[\] ()-]*", re.ASCII)  # in double quotes, in any shell
 _HOME = {"powershell": "$HOME", "cmd": "%USERPROFILE%"}
 

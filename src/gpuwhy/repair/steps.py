@@ -63,6 +63,7 @@ class Conda(NamedTuple):
     packages: tuple[str, ...]
     folder: str = ""  # create this prefix, not install into the environment
     options: tuple[str, ...] = ("-c", "conda-forge")
+    again: str = ""  # a package whose files are not what conda believes them to be
     brings: tuple[Supplied, ...] = ()
 
 

@@ -224,7 +224,8 @@ def _from_conda(case: Case, need: Need) -> Iterator[tuple[str, Conda]]:
     brings = [Supplied(name, cuda, folder) for name, library in libraries().items() if library.toolkit]
     brings += [Supplied("cudnn", cuda, folder, cudnn)] if cudnn else []
     step = Conda(tuple(supply.conda_packages(cuda, cudnn)), "" if inside else root, brings=tuple(brings))
-    if case.measured and inside and place.holds(case.path("path")):  # conda may believe that it has them.
-        step = step._replace(options=(*step.options, "--force-reinstall"))
+    if case.measured and inside and place.holds(case.path("path")):
+        own = need.libraries[0]
+        step = step._replace(again="cudatoolkit" if own.toolkit and parse(cuda) < (12,) else own.conda or "")
     where = "this conda environment" if inside else f"{root} with conda"
     yield f"{_titles(need.libraries, cuda, cudnn)} into {where}", step

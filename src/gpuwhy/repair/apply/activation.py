@@ -22,7 +22,8 @@ _RESTORE = {
     "posix": 'case "${{{kept}-}}" in +*) export {name}="${{{kept}#+}}" ;; -) unset {name} ;; esac; unset {kept}',
     "fish": 'switch "${kept}"; case \'+*\'; set -gx {name} (string sub -s 2 -- "${kept}"); '
     "case '-'; set -e {name}; end; set -e {kept}; true",
-    "powershell": "if ($env:{kept}) {{ $env:{name} = $env:{kept}.Substring(1); $env:{kept} = $null }}",
+    "powershell": 'if ($env:{kept}) {{ $env:{name} = if ($env:{kept} -ne "+") {{ $env:{kept}.Substring(1) }} '
+    "else {{ $null }}; $env:{kept} = $null }}",
     "cmd": 'if defined {kept} set "{name}=%{kept}:~1%"\nset "{kept}="',
 }
 _SUFFIXES = {"posix": "sh", "fish": "fish", "powershell": "ps1", "cmd": "bat"}

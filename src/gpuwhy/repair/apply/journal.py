@@ -86,7 +86,7 @@ class Journal:
             return []
         after = self.record["after"]
         paths = (path for path in after if "__pycache__" not in path)
-        return [path for path in paths if (_state(self.prefix / path) or [])[:3] != (after[path] or [])[:3]]
+        return [path for path in paths if (self._now(path) or [])[:3] != (after[path] or [])[:3]]
 
     def restore(self, keep_new: bool = False) -> Path | None:
         """Put the files back. With `keep_new`, those that this displaces are moved to a folder, which is returned."""
@@ -106,6 +106,11 @@ class Journal:
         self._discard()
         return aside if aside and aside.exists() else None
 
+    def _now(self, path: str) -> State | None:
+        """What lies behind a folder that has become a link is not the environment's."""
+        through_link = any((self.prefix / parent).is_symlink() for parent in Path(path).parents if parent.name)
+        return None if through_link else _state(self.prefix / path)
+
     def _lost(self) -> list[str]:
         """In a finished repair every saved file is needed, and undoing with one lacking would break its package."""
         saved = {path: state for path, state in self.record["before"].items() if state[0] == "file" and self.finished}
@@ -113,7 +118,7 @@ class Journal:
 
     def _clear(self, path: str, was: State | None, aside: Path | None) -> None:
         target = self.prefix / path
-        now = _state(target)
+        now = self._now(path)
         if now == ["folder"] and was != now:
             shutil.rmtree(target / "__pycache__", ignore_errors=True)
             with suppress(OSError):  # It holds something that came later.
