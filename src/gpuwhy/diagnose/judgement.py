@@ -31,7 +31,7 @@ class Judge:
     def at(self, scope: Scope) -> Judgement:
         scope = scope._replace(rank=None)
         if scope.source and all(map(scope.agrees, self._scopes_in.get(scope.source, ()))):
-            scope = Scope(host=scope.host)  # It sees the same facts, so a thousand ranks' logs share one judgement.
+            scope = scope._replace(source=None, run=None)  # It sees the same facts, so logs can share a judgement.
         if scope not in self._known:
             setup = Setup(self._facts, scope)
             outcomes = [outcome for rule in _RULES for outcome in rule(setup)]
