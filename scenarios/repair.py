@@ -77,7 +77,7 @@ def _fix(built: Built, *flags: str) -> subprocess.CompletedProcess[str]:
     settings = {name: value for name, value in os.environ.items() if _INSTALLERS.fullmatch(name)}
     tools = Path(shutil.which("micromamba") or sys.exit("This needs micromamba on PATH.")).parent
     environ = {**settings, **built.environ, "PATH": f"{built.environ['PATH']}:{tools}", "PIP_NO_CACHE_DIR": "1"}
-    environ |= {"MAMBA_ROOT_PREFIX": str(built.folder / "mamba")}
+    environ |= {"MAMBA_ROOT_PREFIX": str(built.folder.parents[1] / "repair-cache")}
     command = [sys.executable, "-m", "gpuwhy", "fix", "--python", built.python, "--no-extra-index", *flags]
     with (built.folder / "fix.log").open("a") as log:
         return subprocess.run(command, env=environ, stdout=subprocess.PIPE, stderr=log, text=True)

@@ -89,10 +89,17 @@ def find_release(package: str, version: str, os: str = "linux") -> Release | Non
     return min(named, key=lambda it: (it.version != number + post, release_order(it.version)), default=None)
 
 
+def versions_of(package: str) -> list[tuple[str, str]]:
+    """Each recorded version, newest first, with its requirements as text. It costs far less than the builds do."""
+    records = [record for section in table("releases").get(package, ()) for record in section.get("builds", ())]
+    known = {version: record.get("requires", "") for record in records[::-1] for version in record["versions"].split()}
+    return [(it, known[it].replace("{v}", it)) for it in sorted(known, key=release_order, reverse=True)]
+
+
 @cache
-def releases_of(package: str, os: str = "linux") -> tuple[Release, ...]:
-    """Every recorded build of a package, newest first; within a version the default, then the newest CUDA."""
-    builds = sorted(_builds(package_name(package), os), key=lambda it: (it.default, parse(it.variant)))
+def releases_of(package: str, os: str = "linux", series: str = "") -> tuple[Release, ...]:
+    """A package's builds, or one series' of it, newest first; within a version the default, then the newest CUDA."""
+    builds = sorted(_builds(package_name(package), os, series), key=lambda it: (it.default, parse(it.variant)))
     return tuple(sorted(builds, key=lambda it: release_order(it.version)))[::-1]
 
 

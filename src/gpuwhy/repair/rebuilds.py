@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from gpuwhy.diagnose.libraries import cudnn_fits, needs_exact_cudnn, same_file_names
@@ -10,11 +10,11 @@ from gpuwhy.knowledge import cuda
 from gpuwhy.knowledge.eras import era_pins, family, migration, ports
 from gpuwhy.knowledge.libraries import base_name, identify
 from gpuwhy.knowledge.packages import family_of
-from gpuwhy.knowledge.releases import Release, find_release, release_order, releases_of
+from gpuwhy.knowledge.releases import Release, find_release, release_order, releases_of, split_requirement, versions_of
 from gpuwhy.knowledge.store import table
 from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.report import Risk
-from gpuwhy.model.version import compare, parse, satisfies, short
+from gpuwhy.model.version import Version, compare, parse, satisfies, short
 from gpuwhy.repair.builds import Install, ways_to_install
 from gpuwhy.repair.case import Case, finds, habits
 from gpuwhy.repair.needs import needed_files
@@ -59,17 +59,18 @@ def same_version(case: Case) -> Iterator[Change]:
     if case.cause == "package-mismatch" and "owners" not in case.data:
         yield from _askers(case)
     elif current := installed(case):
-        releases = [each for each in _releases(case) if _is_version(each, current)]
-        yield from _changes(case, releases, current)
+        releases = _releases(case, [parse(current.value)[:2]])
+        yield from _changes(case, (each for each in releases if _is_version(each, current)), current)
 
 
 def other_version(case: Case) -> Iterator[Change]:
     current = installed(case)
-    releases = _nearest(_releases(case), current)
+    series, clauses = _nearest(case, current), ""
     if case.cause == "package-mismatch":  # Only to meet a pin that is known.
         clauses = case.data.get("clauses", "") if family_of(case.data.get("needs", "")) == case.framework else ""
-        releases = [each for each in releases if current and clauses and satisfies(each.version, clauses)]
-    yield from _changes(case, [each for each in releases if not (current and _is_version(each, current))], current)
+        series = series if current and clauses else []
+    releases = (each for each in _releases(case, series) if satisfies(each.version, clauses))
+    yield from _changes(case, (each for each in releases if not (current and _is_version(each, current))), current)
 
 
 def new_environment(case: Case) -> Iterator[Change]:
@@ -78,7 +79,8 @@ def new_environment(case: Case) -> Iterator[Change]:
     asked = word(case.data.get("version", "")) if case.cause == "python-unsupported" else ""
     if case.place.places & {"hosted", "container"} or not (current or case.cause == "python-unsupported"):
         return
-    releases = [each for each in _nearest(_releases(case), current) if not asked or not compare(each.version, asked)]
+    series = [parse(asked)[:2]] if parse(asked) else _nearest(case, current)
+    releases = (each for each in _releases(case, series) if not compare(each.version, asked))
     for release in islice((each for each in releases if each.python and _serves_host(case, each)), 3):
         pythons = [each for each in table("eras")["dates"]["python"] if satisfies(each, release.python)]
         python = pythons[-2 if len(pythons) > 3 else -1] if pythons else ""  # Other packages lag behind the newest.
@@ -104,33 +106,32 @@ def _is_version(release: Release, current: Fact) -> bool:
     return compare(release.version, current.value.partition("+")[0]) == 0
 
 
-def _releases(case: Case) -> list[Release]:
-    """Newest first. Of one version's builds, the usual CUDA comes first."""
-    package, os = habits(case.framework)["package"], case.place.os
-    every = [each for member in family(package) for each in releases_of(member, os) if each.offered]
-    usual = {each.version: each.variant for each in every if each.default and each.cuda != "none"}
-    if os != "linux" and any(each.variant for each in every):
-        usual = {each.version: each.variant for each in releases_of(package) if each.default}
-    return sorted(
-        (each for each in every if each.cuda != "none"),
-        key=lambda each: (release_order(each.version), each.variant == usual.get(each.version)),
-        reverse=True,
-    )
+def _series(case: Case) -> list[Version]:
+    """The framework's release series, newest first."""
+    members = family(habits(case.framework)["package"])
+    return sorted({parse(version)[:2] for member in members for version, _ in versions_of(member)}, reverse=True)
 
 
-def _nearest(releases: Sequence[Release], current: Fact | None) -> list[Release]:
-    """The same major first, then the fewest series away, later before earlier; each series' last patch first."""
+def _nearest(case: Case, current: Fact | None) -> list[Version]:
+    """The same major first, then the fewest series away, later before earlier."""
     if current is None:
-        return list(releases)
+        return _series(case)
     own = parse(current.value)[:2]
-    series = sorted({own, *(parse(each.version)[:2] for each in releases)})
-    away = {each: index - series.index(own) for index, each in enumerate(series)}
+    series = sorted({own, *_series(case)}, reverse=True)
+    here = series.index(own)
+    series = series[: here + 1] if case.cause == "gpu-too-new" else series
+    return sorted(series, key=lambda each: (each[:1] != own[:1], abs(series.index(each) - here), each < own))
 
-    def distance(release: Release) -> tuple[bool, int, bool]:
-        steps = away[parse(release.version)[:2]]
-        return parse(release.version)[0] != own[0], abs(steps), steps < 0
 
-    return sorted(releases, key=distance)
+def _releases(case: Case, series: Iterable[Version]) -> Iterator[Release]:
+    """The GPU builds of each series in turn, lazily: its last patch first, and of that the usual CUDA."""
+    package, os = habits(case.framework)["package"], case.place.os
+    for each in series:
+        name = ".".join(map(str, each))
+        builds = [it for member in family(package) for it in releases_of(member, os, name) if it.cuda != "none"]
+        usual = {it.version: it.variant for it in releases_of(package, "linux", name) if it.default}
+        builds.sort(key=lambda it: (release_order(it.version), it.variant == usual.get(it.version)), reverse=True)
+        yield from (it for it in builds if it.offered)
 
 
 def _installable(case: Case, release: Release) -> bool:
@@ -174,7 +175,7 @@ def _fits_libraries(case: Case, release: Release) -> bool:
     return any(same_file_names(release.cuda, each) and satisfies(each, release.toolkits) for each in toolkits)
 
 
-def _changes(case: Case, releases: Sequence[Release], current: Fact | None) -> Iterator[Change]:
+def _changes(case: Case, releases: Iterable[Release], current: Fact | None) -> Iterator[Change]:
     to_fit = case.cause in _TO_FIT_LIBRARIES
     for release in releases:
         if not (_installable(case, release) and _serves_host(case, release)):
@@ -226,12 +227,14 @@ def _companions(case: Case, release: Release) -> list[Install] | None:
 
 
 def _built_against(case: Case, name: str, base: str, version: str, variant: str) -> Iterator[Release]:
-    for release in releases_of(name, case.place.os):
-        pin = release.pins.get(base)
-        paired = satisfies(version, pin) if pin else name == "torchaudio" and parse(release.version) >= (2, 11)
-        paired = paired and (bool(pin) or compare(release.version, version) <= 0)
-        if paired and release.variant in ("", variant or release.variant) and _installable(case, release):
-            yield release
+    for own, requires in versions_of(name):
+        pin = next(
+            (split_requirement(item)[2] for item in requires.split() if item.startswith((f"{base}=", f"{base}>"))), ""
+        )
+        # torchaudio has declared no pin since 2.11, and serves every later torch.
+        if satisfies(version, pin) if pin else name == "torchaudio" and (2, 11) <= parse(own)[:2] <= parse(version):
+            builds = (each for each in releases_of(name, case.place.os, short(own, 3)) if each.version == own)
+            yield from (it for it in builds if it.variant in ("", variant or it.variant) and _installable(case, it))
 
 
 def _askers(case: Case) -> Iterator[Change]:
@@ -302,7 +305,7 @@ def _change(case: Case, installs: Sequence[Install], current: Fact | None) -> Ch
     if current and parse(current.value)[0] != parse(release.version)[0]:
         risk = "edits-code"
         summary += f" That is another major version, so expect to change your code. {migration(release)}".rstrip()
-    elif not current and compare(short(release.version, 1), _releases(case)[0].version) < 0:
+    elif not current and parse(release.version)[0] < _series(case)[0][0]:
         risk = "edits-code"
         summary += " That is an earlier major version, which today's code may not run on."
     if case.cause == "cpu-only-build" and not case.capabilities and release.variant:
