@@ -13,15 +13,25 @@ from contextlib import suppress
 from pathlib import Path
 
 RUN = [sys.executable, "-m", "gpuwhy", "run", "--"]
-LINE = "2026-01-01 12:00:00 INFO epoch 3 step %d loss 0.4213 lr 3.0e-04 tokens/s 51234"
 # A line, then a sleep: time lost in a write is never made up.
-STEADY = f"import time\nfor n in range(%d):\n    print({LINE.replace('%', '%%')!r} %% n, flush=True)\n    time.sleep(0.00093)"
-FLOOD = f"import sys\nblock = ({LINE!r} + '\\n').encode() * 12_000\nfor _ in range(int(sys.argv[1])): sys.stdout.buffer.write(block)"
+STEADY = """
+import sys, time
+for n in range(int(sys.argv[1])):
+    print(f"2026-01-01 12:00:00 INFO epoch 3 step {n} loss 0.4213 lr 3.0e-04 tokens/s 51234", flush=True)
+    time.sleep(0.00093)
+"""
+FLOOD = """
+import sys
+megabyte = b"2026-01-01 12:00:00 INFO epoch 3 step 1204 loss 0.4213 lr 3.0e-04 tokens/s 5123\\n" * 12_500
+for _ in range(int(sys.argv[1])):
+    sys.stdout.buffer.write(megabyte)
+"""
 
 
-def timed(command: list[str], terminal: bool) -> float:
+def timed(command: list[str], terminal: bool) -> tuple[float, float]:
+    """Seconds on the clock, and of processor time."""
     source, inlet = os.openpty() if terminal else os.pipe()
-    start = time.perf_counter()
+    start, used = time.perf_counter(), sum(os.times()[2:4])
     with subprocess.Popen(command, stdout=inlet, stderr=inlet) as process:
         os.close(inlet)
         with suppress(OSError):
@@ -29,7 +39,7 @@ def timed(command: list[str], terminal: bool) -> float:
                 pass
     os.close(source)
     assert process.returncode == 0
-    return time.perf_counter() - start
+    return time.perf_counter() - start, sum(os.times()[2:4]) - used
 
 
 def peak_mib(pid: int) -> float:
@@ -56,12 +66,15 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=10)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    job = [sys.executable, "-c", STEADY % (1000 * args.seconds)]
+    job = [sys.executable, "-c", STEADY, str(1000 * args.seconds)]
     for terminal in (False, True):
-        pairs = [(timed(job, terminal), timed([*RUN, *job], terminal)) for _ in range(args.rounds)]
-        bare, watched = (statistics.median(times) for times in zip(*pairs, strict=True))
-        place = "a terminal" if terminal else "a pipe"
-        print(f"to {place}: {bare:.2f} s alone, {watched:.2f} s under run: {watched / bare - 1:+.1%}", flush=True)
+        rounds = [(*timed(job, terminal), *timed([*RUN, *job], terminal)) for _ in range(args.rounds)]
+        bare, bare_work, watched, work = map(statistics.median, zip(*rounds, strict=True))
+        print(
+            f"to {'a terminal' if terminal else 'a pipe'}: {bare:.2f} s alone, {watched:.2f} s under run,",
+            f"{watched / bare - 1:+.1%}; {work - bare_work:.2f} s more processor time, beside the job",
+            flush=True,
+        )
     for megabytes in (50, 500, 5000):
         print("{} MB of output: {:.0f} MiB to pass it on, {:.0f} MiB to read it".format(megabytes, *memory(megabytes)))
 

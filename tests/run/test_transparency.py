@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import termios
+import time
 
 import pytest
 
@@ -111,7 +112,9 @@ def test_ctrl_c_kills_us_as_it_kills_the_job():
         assert terminal.seen == b"ready\r\n^C"
 
 
-@pytest.mark.parametrize("name, kill", [("SIGTERM", os.kill), ("SIGTERM", os.killpg), ("SIGUSR1", os.kill)])
+@pytest.mark.parametrize(
+    "name, kill", [("SIGTERM", os.kill), ("SIGTERM", os.killpg), ("SIGUSR1", os.kill), ("SIGQUIT", os.killpg)]
+)
 def test_a_signal_to_us_or_to_the_group_arrives_once(name, kill):
     with watched(python(COUNT.format(name=name))) as terminal:
         terminal.expect(b"ready")
@@ -127,6 +130,18 @@ def test_killing_us_kills_the_job(number):
         process.send_signal(number)
         assert process.wait(PATIENCE) == -number
         eventually(lambda: state_of(job) in ("", "Z"))
+
+
+def test_signals_that_come_both_ways_in_turn_each_arrive_once():
+    code = "import os, signal\nsignal.signal(signal.SIGUSR1, lambda *_: os.write(1, b'x'))\nprint('ready')\ninput()"
+    with watched(python(code)) as terminal:
+        terminal.expect(b"ready\r\n")
+        for count, kill in enumerate([os.killpg, os.kill, os.kill, os.killpg, os.killpg, os.kill], 1):
+            kill(terminal.process.pid, signal.SIGUSR1)
+            terminal.expect(b"x" * count)
+            time.sleep(0.3)
+        terminal.type(b"\n")
+        assert (terminal.finish(), terminal.seen.count(b"x")) == (0, 6)
 
 
 def test_a_crash_is_our_death_too(tmp_path):

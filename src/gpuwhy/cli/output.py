@@ -7,9 +7,10 @@ import json
 import os
 import sys
 from collections.abc import Sequence
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
-from gpuwhy.model.report import Report
+if TYPE_CHECKING:
+    from gpuwhy.model.report import Report
 
 
 def add_format(parser: argparse.ArgumentParser, formats: Sequence[str] = ("text", "markdown", "json")) -> None:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 import signal
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 from gpuwhy.diagnose.engine import diagnose
 from gpuwhy.knowledge.causes import causes, event
 from gpuwhy.knowledge.libraries import identify
+from gpuwhy.logs.hits import anchors
 from gpuwhy.logs.reader import read_logs
+from gpuwhy.logs.scan import OPENING
 from gpuwhy.logs.sources import Source
 from gpuwhy.model.facts import Evidence, Fact, Kind, Scope
 from gpuwhy.model.report import Report
@@ -20,10 +23,23 @@ from gpuwhy.workflows.run.sample import Sighting
 
 _OUTPUT = "output"
 _NOT_STARTED = (126, 127)
+_ALWAYS_READ = 16 << 10
 
 
-def read_output(chunks: Iterable[bytes]) -> list[Fact]:
-    return read_logs([Source(_OUTPUT, chunks)])
+def read_output(chunks: Iterator[bytes], succeeded: Callable[[], bool] = lambda: False) -> list[Fact]:
+    """`succeeded` is asked only once the output has ended."""
+    words, head = anchors(), bytearray()
+    for chunk in chunks:
+        head += chunk
+        if len(head) > OPENING:
+            break
+    else:
+        # A log's opening is read whole, which is slow. After a success with no hint of trouble, skip that.
+        if len(head) > _ALWAYS_READ and succeeded():
+            text = head.lower()
+            if not any(word.encode() in text for word in words):
+                return []
+    return read_logs([Source(_OUTPUT, chain([bytes(head)], chunks))])
 
 
 def give_account(
@@ -82,7 +98,8 @@ def _libraries(seen: Sighting) -> set[str]:
 
 def _never_reached_a_gpu(seen: Sighting) -> bool:
     on_purpose = seen.environ.get("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1")
-    return "cuda" in _libraries(seen) and not on_purpose and not any(path.startswith("/dev/") for path in seen.mapped)
+    opened = any(path.startswith(("/dev/", "/usr/lib/wsl/")) for path in seen.mapped)  # WSL's maps don't tell.
+    return "cuda" in _libraries(seen) and not on_purpose and not opened
 
 
 def _with_machine(

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from itertools import chain
 
 from gpuwhy.workflows.run.backlog import Backlog
@@ -82,17 +83,22 @@ def _observe(job: int, command: Sequence[str], output: int, news: int, tell: Tel
     sampler.start()
     chunks: Iterator[bytes] = iter(lambda: os.read(output, 1 << 20), b"")
     first = next(chunks, b"") if select.select([output], [], [], _QUIET_START)[0] else None
+    how_it_ends = cache(partial(_hear, news))
     log = []
     if first != b"":
         from gpuwhy.workflows.run.account import read_output
 
-        log = read_output(chain([first or b""], chunks))
+        log = read_output(chain([first or b""], chunks), lambda: how_it_ends().status == 0)
+    ending = how_it_ends()
     sampler.stop()
-    if not (words := os.read(news, 100).split()):
-        return  # The supervisor is gone.
-    ending = Ending(int(words[0]), words[1] == b"1", int(words[2]))
     sightings = sampler.sightings()
     if log or ending.status or any("libcuda.so" in path for seen in sightings for path in seen.mapped):
         from gpuwhy.workflows.run.account import give_account
 
         give_account(log, command, ending, sightings, tell)
+
+
+def _hear(news: int) -> Ending:
+    if not (words := os.read(news, 100).split()):
+        sys.exit()  # The supervisor is gone.
+    return Ending(int(words[0]), words[1] == b"1", int(words[2]))

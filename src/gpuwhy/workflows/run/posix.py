@@ -130,6 +130,7 @@ class _Job:
             self._told_to_pause |= signal.SIGTSTP in wanted
             for number in sorted(wanted - self._witness.shared(wanted)):
                 os.kill(self._pid, number)
+        self._witness.look_after()
         if signal.SIGCONT in numbers:
             self._told_to_pause = False
             os.kill(self._pid, signal.SIGCONT)

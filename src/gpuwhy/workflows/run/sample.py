@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-_MAPPED = re.compile(rb" (/dev/(?:nvidia|dxg)\S*|/[^\n]*\.so[.\d]*)$", re.MULTILINE)
+_MAPPED = re.compile(rb" (/dev/nvidia\S*|/[^\n]*\.so[.\d]*)$", re.MULTILINE)
 _MOST_PROCESSES = 64  # in one look
 _MOST_PROGRAMS = 64
 _SHORTEST, _LONGEST = 0.002, 2.0  # seconds between looks
@@ -102,6 +102,8 @@ class Sampler(threading.Thread):
 
     def _add(self, new: Sighting, just_started: bool) -> None:
         key = (new.real, new.called)
+        if re.search(r"^[^/]*[: ]", new.called):  # A worker that renames itself overwrites its variables too.
+            key, just_started = next((each for each in self._programs if each[0] == new.real), key), False
         old = self._programs.get(key, new)
         if just_started:
             self._programs.pop(key, None)

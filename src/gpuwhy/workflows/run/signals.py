@@ -14,14 +14,15 @@ from contextlib import suppress
 ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 PASSED_ON = (*ENDING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGXCPU, signal.SIGABRT, signal.SIGTSTP)
 _PATIENCE = 0.1  # A scheduler signals a job's processes one by one.
-# Its input ends only if we are killed outright, and whoever did that meant the job.
-_SCRIPT = 'ulimit -c 0; read line; kill -KILL "$1"'
+# Its input ends only if we are killed outright, and whoever did that meant the job. bash would ignore SIGQUIT (3).
+_SCRIPT = 'ulimit -c 0; trap "exit 3" QUIT; read line; kill -KILL "$1"'
 
 
 class Witness:
     def __init__(self, job: int) -> None:
         self._job = job
         self._pid = self._lifeline = 0
+        self._felt: dict[int, float] = {}  # signal -> when
         self._start()
 
     def _start(self) -> None:
@@ -50,21 +51,26 @@ class Witness:
         """Those of these signals, which we just got, that the job got too."""
         if not self._pid:
             return numbers & {signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP} if _in_foreground() else set()
-        deadline = time.monotonic() + _PATIENCE
-        while not (felt := self.felt()) and time.monotonic() < deadline:
+        now = time.monotonic()
+        while not any(self._felt.get(number, -_PATIENCE) > now - _PATIENCE for number in numbers):
+            late = time.monotonic() > now + _PATIENCE
+            if not self.look_after() and late:
+                return set()
             time.sleep(0.002)
-        # It dies of the first of several, so the others are taken to have come the same way.
-        return numbers if felt in numbers else set()
+        self._felt.clear()
+        return numbers  # It dies of the first of several, so the others are taken to have come the same way.
 
-    def felt(self) -> int:
-        """The signal that killed or stopped the witness since we last asked, or 0. Another then takes its place."""
+    def look_after(self) -> bool:
+        """Note the signal that has killed or stopped the witness, if one has, and put another in its place."""
         pid, status = os.waitpid(self._pid, os.WNOHANG | os.WUNTRACED) if self._pid else (0, 0)
-        if not pid:
-            return 0
-        stopped = os.WIFSTOPPED(status)
-        self.dismiss(reaped=not stopped)
-        self._start()
-        return os.WSTOPSIG(status) if stopped else os.WTERMSIG(status) or -1
+        if pid:
+            stopped = os.WIFSTOPPED(status)
+            number = os.WSTOPSIG(status) if stopped else abs(os.waitstatus_to_exitcode(status))
+            self.dismiss(reaped=not stopped)
+            if stopped or os.WIFSIGNALED(status) or number == signal.SIGQUIT:  # Else the shell itself is at fault.
+                self._start()
+            self._felt[number] = time.monotonic()
+        return bool(pid)
 
 
 def _in_foreground() -> bool:
