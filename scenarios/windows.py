@@ -1,15 +1,15 @@
 """Reads real Windows wheels, and compares the PE reader with pefile's own full parse."""
 
+import shutil
+import subprocess
 from pathlib import Path
 
-import pefile
-
-from gpuwhy.binary.data import open_data
-from gpuwhy.binary.pe import Pe
+from gpuwhy.api.check import check
 from gpuwhy.machine.binaries import Versions
 from gpuwhy.machine.disk import Disk
 from gpuwhy.machine.frameworks import read_unpacked
 from scenarios.parts import part
+from tests.binary.oracle import agrees_with_pefile
 
 # CUDA, cuDNN's major, an architecture that is built, and a DLL that the plan must come to.
 EXPECTED = {
@@ -31,17 +31,21 @@ def check_wheels(work: Path) -> tuple[str, list[str]]:
             problems.append(f"{name} read as {build[:8]}")
         for path in (path for kind in ("dll", "pyd") for path in part(work, name).rglob(f"*.{kind}")):
             compared += 1
-            if not _agrees(path):
+            if not agrees_with_pefile(path):
                 problems.append(f"the readers differ on {path}")
     cudnn = part(work, "win-cudnn8") / "nvidia/cudnn/bin/cudnn64_8.dll"
     if (version := Versions(Disk(), windows=True).of(str(cudnn), cudnn.name)) != "8.9.5":
         problems.append(f"cuDNN 8.9.5 read as {version}")
+    if (causes := _causes_of_torch(work)) != ["cpu-only-build"]:
+        problems.append(f"Windows' CPU build of torch gets {causes}")
     return f"{len(EXPECTED)} builds and {compared} binaries read", problems
 
 
-def _agrees(path: Path) -> bool:
-    with pefile.PE(str(path), fast_load=True) as whole, open_data(str(path)) as data:
-        whole.parse_data_directories(directories=[1])
-        return list(Pe(data).imports()) == list(
-            dict.fromkeys(entry.dll.decode() for entry in getattr(whole, "DIRECTORY_ENTRY_IMPORT", []))
-        )
+def _causes_of_torch(work: Path) -> list[str]:
+    """A whole check, in which every function that PyTorch's DLLs take from each other must be found."""
+    home = work / "envs/windows-torch"
+    shutil.rmtree(home, ignore_errors=True)
+    home.parent.mkdir(exist_ok=True)
+    for name, folder in (("win-python311", home), ("win-torch", home / "Lib/site-packages")):
+        subprocess.run(["cp", "-alT", part(work, name), folder], check=True)
+    return [finding.cause for finding in check(home, environ={}).findings]

@@ -15,6 +15,7 @@ from gpuwhy.binary.elf import Elf
 from gpuwhy.binary.ldcache import read_cache
 from gpuwhy.binary.pe import Pe
 from tests.binary.compile import compile_c, gpu_code, library, needs_cc
+from tests.binary.oracle import agrees_with_pefile
 
 pytestmark = needs_cc
 LDCONFIG = shutil.which("ldconfig", path="/sbin:/usr/sbin:/usr/bin")
@@ -135,6 +136,7 @@ def test_the_cache_reader_agrees_with_ldconfig(samples, tmp_path, layout):
 def test_real_windows_programs_are_read(name, processor):
     image = Pe((LAUNCHERS / name).read_bytes())
     assert image.processor == processor
+    assert agrees_with_pefile(LAUNCHERS / name)
     assert "ExitProcess" in image.imports()["KERNEL32.dll"]
 
 

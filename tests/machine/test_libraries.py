@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 
 import pytest
 
@@ -38,6 +39,30 @@ def test_a_shadowing_cudnn_is_judged_by_its_contents(tf):
     answer = which("cudnn", tf.prefix, environ=tf.environ(old.parent, tf.cuda))
     assert (answer.path, answer.version, answer.via) == (str(old), "7.4.1", "LD_LIBRARY_PATH")
     assert answer.passed_over[0] == (f"{tf.cuda}/libcudnn.so.7", "7.6.5", "comes later, through LD_LIBRARY_PATH")
+
+
+def test_a_link_to_another_major_does_not_pass_for_it(tf):
+    (tf.cuda / "libcudnn.so.7").unlink()
+    (tf.cuda / "libcudnn.so.7").symlink_to(fakes.cudnn(tf.cuda / "libcudnn.so.6", "6.0.21"))
+    assert causes(tf.check(tf.cuda)) == ["cudnn-version-mismatch:cudnn"]
+    copy(tf.cuda / "libcublas.so.10.0", tf.cuda / "libcublas.so.11")
+    assert which("libcublas.so.11", tf.prefix, environ=tf.environ(tf.cuda)).version == "10.0"
+
+
+def test_random_damage_to_any_file_never_crashes_a_check(torch):
+    rng, verdicts = random.Random(0), set()
+    files = sorted(path for path in torch.site.rglob("*") if path.is_file())
+    for _ in range(int(os.environ.get("GPUWHY_TEST_DAMAGES", "12"))):
+        originals = {path: path.read_bytes() for path in rng.sample(files, 4)}
+        for path, raw in originals.items():
+            damaged = bytearray(raw)
+            for at in rng.choices([at for at, byte in enumerate(raw) if byte], k=8):
+                damaged[at] = rng.randrange(256)
+            path.write_bytes(damaged)
+        verdicts.add(check(torch.prefix, environ={}, gpu="T4", driver="550").verdict)
+        for path, raw in originals.items():
+            path.write_bytes(raw)
+    assert "diagnosed" in verdicts
 
 
 def test_a_missing_driver_does_not_hide_a_wrong_cudnn(tf):

@@ -1,89 +1,86 @@
-"""Windows programs and DLLs. `pefile` parses; this gives it a lazy view of the file and one kind of error."""
+"""Windows programs and DLLs: their sections, imports and exports.
+
+pefile is the oracle in tests, not the reader: it cuts imported names at 512 bytes and gives up after some thousands,
+and so finds only 3 of the 19 DLLs that PyTorch's torch_python.dll needs.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Iterator
 
-from gpuwhy.binary.data import Data, Malformed, take, unpack
+from gpuwhy.binary.data import Data, Malformed, c_string, take, unpack
 
-MAGIC = b"MZ"
 _PROCESSORS = {0x14C: "i386", 0x8664: "x86_64", 0xAA64: "aarch64"}
 _EXPORTS, _IMPORTS = 0, 1
-_MOST_EXPORTS = 1 << 16
-
-T = TypeVar("T")
-
-
-class _Lazy:
-    """The little of `bytes` that pefile uses, so that a 1 GB DLL is neither read nor mapped."""
-
-    def __init__(self, data: Data) -> None:
-        self._data = data
-
-    def __len__(self) -> int:
-        return len(self._data)
-
-    def __getitem__(self, part: slice) -> bytes:
-        start, stop, _ = part.indices(len(self._data))
-        return self._data[start : min(stop, start + (1 << 24))]
+_MOST_DLLS, _MOST_NAMES, _LONGEST_NAME = 1 << 10, 1 << 16, 1 << 13
 
 
 class Pe:
     def __init__(self, data: Data) -> None:
-        import pefile
-
-        if data[0:2] != MAGIC:
+        if data[0:2] != b"MZ":
             raise Malformed("not a library" if len(data) else "empty")
         self.data = data
-        headers = _parsed(lambda: pefile.PE(data=data[0:65536], fast_load=True, max_symbol_exports=_MOST_EXPORTS))
-        headers.__data__ = _Lazy(data)
-        self._pe: Any = headers
-        machine = headers.FILE_HEADER.Machine
+        (start,) = unpack("<I", data, 0x3C)
+        signature, machine, count, optional_size, magic = unpack("<4sHH12xH2xH", data, start)
+        if signature != b"PE\0\0":
+            raise Malformed("not a library")
         self.processor = _PROCESSORS.get(machine, f"machine {machine}")
-        # pefile drops sections that lie past the bytes it was given, so the table is read from the file itself.
-        table = headers.OPTIONAL_HEADER.get_file_offset() + headers.FILE_HEADER.SizeOfOptionalHeader
-        _parsed(lambda: self._read_sections(table))
-        self.sections: dict[str, tuple[int, int]] = {
-            part.Name.rstrip(b"\0").decode("latin-1"): (part.PointerToRawData, part.SizeOfRawData)
-            for part in headers.sections
-        }
-        if any(size and start + size > len(data) for start, size in self.sections.values()):
+        self._wide = magic == 0x20B
+        self._directories = start + (132 if self._wide else 116)  # their count, then an address and size for each
+        rows = [unpack("<8s4xIII", data, start + 24 + optional_size + 40 * index) for index in range(count)]
+        self._spans = [row[1:] for row in rows]
+        self.sections = {name.rstrip(b"\0").decode("latin-1"): (offset, size) for name, _, size, offset in rows}
+        if any(size and offset + size > len(data) for _, size, offset in self._spans):
             raise Malformed("cut short")
 
+    @property
+    def needed(self) -> list[str]:
+        """The DLLs that load with this one. Those that it delays until first use are left out."""
+        return list(dict.fromkeys(dll for dll, _ in self._descriptors()))
+
     def imports(self) -> dict[str, list[str]]:
-        """The DLLs that load with this one, each with the functions taken from it by name."""
-        self._directory(_IMPORTS)
-        return {
-            entry.dll.decode("latin-1"): [item.name.decode("latin-1") for item in entry.imports if _named(item)]
-            for entry in getattr(self._pe, "DIRECTORY_ENTRY_IMPORT", [])
-        }
+        """The same DLLs, each with the functions taken from it by name."""
+        imports: dict[str, list[str]] = {}
+        layout, size = ("<Q", 8) if self._wide else ("<I", 4)
+        budget = 2 * _MOST_NAMES
+        for dll, table in self._descriptors():
+            names, at = imports.setdefault(dll, []), self._offset(table)
+            while entry := unpack(layout, self.data, at)[0]:
+                if not (budget := budget - 1):
+                    raise Malformed("corrupt: its imports don't end")
+                if not entry >> (8 * size - 1):  # The top bit marks an import by number.
+                    names.append(self._name(entry + 2))
+                at += size
+        return imports
 
     def export_names(self) -> set[str]:
-        """Read as one block: pefile's own export parser takes seconds on a framework's 50,000 names."""
-        directories = self._pe.OPTIONAL_HEADER.DATA_DIRECTORY
-        if not directories or not directories[_EXPORTS].VirtualAddress:
+        address, size = self._directory(_EXPORTS)
+        if not address:
             return set()
-        address, size = directories[_EXPORTS].VirtualAddress, directories[_EXPORTS].Size
-        block = take(self.data, _parsed(lambda: self._pe.get_offset_from_rva(address)), size)
-        count, _, names = unpack("<3I", block, 24)
-        starts = [start - address for start in unpack(f"<{min(count, _MOST_EXPORTS)}I", block, names - address)]
-        return {block[start : block.find(b"\0", start)].decode("latin-1") for start in starts}
+        block = take(self.data, self._offset(address), size)
+        count, _, table = unpack("<3I", block, 24)
+        starts = unpack(f"<{min(count, _MOST_NAMES)}I", self.data, self._offset(table)) if count else ()
+        return {c_string(block, at - address) if 0 <= at - address < size else self._name(at) for at in starts}
 
-    def _read_sections(self, table: int) -> None:
-        self._pe.sections = []
-        self._pe.parse_sections(table)
+    def _descriptors(self) -> Iterator[tuple[str, int]]:
+        address, _ = self._directory(_IMPORTS)
+        for index in range(_MOST_DLLS if address else 0):
+            names, dll, addresses = unpack("<I8xII", self.data, self._offset(address) + 20 * index)
+            if not dll:
+                return
+            yield self._name(dll), names or addresses
 
-    def _directory(self, index: int) -> None:
-        _parsed(lambda: self._pe.parse_data_directories(directories=[index]))
+    def _directory(self, index: int) -> tuple[int, int]:
+        count, *entries = unpack("<5I", self.data, self._directories)
+        return (entries[2 * index], entries[2 * index + 1]) if index < count else (0, 0)
 
+    def _offset(self, address: int) -> int:
+        for start, size, offset in self._spans:
+            if start <= address < start + size:
+                return int(address - start + offset)
+        raise Malformed("corrupt: a table lies outside its sections")
 
-def _named(item: Any) -> bool:
-    return bool(item.name) and not item.import_by_ordinal
-
-
-def _parsed(read: Callable[[], T]) -> T:
-    try:
-        return read()
-    except Exception as error:  # pefile lets struct, index and attribute errors out on damaged files.
-        raise Malformed("cut short or corrupt") from error
+    def _name(self, address: int) -> str:
+        at = self._offset(address)
+        near = self.data[at : at + 256]
+        return c_string(near if b"\0" in near else self.data[at : at + _LONGEST_NAME], 0)

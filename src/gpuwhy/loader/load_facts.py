@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from gpuwhy.knowledge.frameworks import driver_file
+from gpuwhy.knowledge.frameworks import driver_file, file_name
 from gpuwhy.knowledge.libraries import identify
 from gpuwhy.loader.measured import event, measured, unchecked
 from gpuwhy.loader.plan import Outcome, Run
@@ -58,8 +58,10 @@ def driver_lookup(runs: Sequence[Run], started: Process) -> Lookup:
 
 
 def loaded_cudnn(run: Run) -> Loaded | None:
-    copies = (each for each in run.own if _library(each.binary.soname or each.path) == "cudnn" and each.binary.version)
-    return next((each for each in copies if short(each.binary.version, 1) == short(run.build.cudnn, 1)), None)
+    """What the build gets for the name that it asks for, whichever release is linked under that name."""
+    name = file_name("cudnn", short(run.build.cudnn, 1), run.process.search.host.os)
+    loaded = run.process.names.get(name) if run.build.cudnn else None
+    return loaded if loaded and loaded.binary.version else None
 
 
 def without_driver(run: Run) -> list[Outcome]:

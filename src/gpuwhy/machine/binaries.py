@@ -28,10 +28,6 @@ def read_image(data: Data, windows: bool) -> Elf | Pe:
     return Pe(data) if windows else Elf(data)
 
 
-def needed_by(image: Elf | Pe) -> list[str]:
-    return image.needed if isinstance(image, Elf) else list(image.imports())
-
-
 def read_binary(disk: Disk, path: str, windows: bool) -> Binary:
     """All but its exports and version. Raises OSError if it can't be opened."""
     if disk.is_folder(path):
@@ -127,6 +123,8 @@ class Versions:
         library = file.library.name
         if file.library.driver:  # The installer names the file after the release; `.so.1` is only the ABI.
             return named if parse(named) > (100,) else self._inside(path, library)
+        if library != "cupti" and (short(named, 1) != short(file.version, 1) or named.count(".") < 2):
+            named = file.version  # It was copied or renamed. CUPTI alone is named by year.
         inside = self._inside(path, library) if library != "cudnn" or self._is_whole(path) else ""
         if library == "cudnn" and not inside:
             inside = self._inside(self._carrier(path, file.version), library)

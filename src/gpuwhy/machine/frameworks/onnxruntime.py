@@ -46,6 +46,6 @@ _BUILD_FILES = ("build_and_package_info.py", "version_info.py")
 
 
 def _opened_cudnn(image: Elf | Pe) -> str:
-    constants = image.sections.get(".rodata") or image.sections.get(".rdata") or (0, 0)
+    start, size = image.sections.get(".rodata") or image.sections.get(".rdata") or (0, 0)
     pattern = rb"cudnn64_\d+\.dll" if isinstance(image, Pe) else rb"libcudnn\.so\.\d+"
-    return next((found[0].decode() for _, found in search(image.data, *constants, pattern)), "")
+    return next((found[0].decode() for _, found in search(image.data, start, size, pattern)), "")

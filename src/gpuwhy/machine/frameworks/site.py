@@ -14,7 +14,7 @@ from gpuwhy.binary.elf import Elf
 from gpuwhy.binary.pe import Pe
 from gpuwhy.knowledge.frameworks import driver_file, framework, matches
 from gpuwhy.knowledge.libraries import identify
-from gpuwhy.machine.binaries import needed_by, read_image
+from gpuwhy.machine.binaries import read_image
 from gpuwhy.machine.disk import Disk
 from gpuwhy.machine.packages import Installed
 from gpuwhy.model.machine import Package, Step
@@ -98,7 +98,7 @@ class Site:
             return default
 
     def needed(self, path: str) -> list[str]:
-        return self.read(path, needed_by, [])
+        return self.read(path, lambda image: image.needed, [])
 
     def architectures(self, paths: Iterable[str]) -> tuple[str, ...]:
         counts: Counter[str] = Counter()
