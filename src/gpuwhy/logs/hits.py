@@ -49,7 +49,8 @@ def find_hits(text: Text, with_prose: bool) -> list[Hit]:
 
 
 def _vague(hit: Hit) -> bool:
-    return hit.subject in ("cuda-build-failed", "cuda-call-failed")
+    record = event(hit.subject)
+    return hit.subject == "cuda-call-failed" or ("toolkit-missing" in record.causes[1:] and not record.likely)
 
 
 def _outermost(text: Text, hits: list[Hit]) -> list[Hit]:

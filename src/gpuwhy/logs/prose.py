@@ -23,7 +23,9 @@ _NAME = (
     r"(?:vision|audio)?|jax(?:lib)?|onnx ?runtime(?:[_-]gpu)?|cupy(?:-cuda\w+)?|tensorrt|paddlepaddle(?:-gpu)?"
     r"|mxnet(?:-cu\d+)?|xformers|ctranslate2|numba|vllm|ollama"
 )
-_VERSION = re.compile(r"(?<![\d.])\d+(?:\.\d+)*(?:\.?(?:post|dev|rc|a)\d+)?(?: ?\+ ?(?:cu\d+|cpu|cuda[\w.]+))?", re.I)
+_VERSION = re.compile(
+    r"(?<![\d.])\d+(?:\.\d+)*(?:\.?(?:post|dev|rc|a)\d+)?(?: ?\+ ?(?:cu\d+|cpu|cuda[\w.]+))?", re.I | re.A
+)
 _PUNCTUATION = re.compile(r"\([^()\d]*\)|[\W_]+|[^\x00-\u024f]+")
 _GPU = re.compile(
     r"(?<![A-Za-z0-9_.=/-])(?:(?i:(?:nvidia[ -]?)?(?:geforce|rtx|gtx|gt|tesla|quadro|titan|jetson|grid|nvidia)"
@@ -106,6 +108,7 @@ def _gpus(line: str, written: str, start: int) -> Iterator[Hit]:
             not (found["bare"] and written[found.start()] == "\0")
             and known_name(found[0])
             and not _hedged(line[: found.start()])
+            and not line.startswith(("+", " series", " or ", " and newer", " and later", " and above"), found.end())
         ):
             yield Hit(start + found.start(), start + found.end(), Kind.GPU, value=found[0], origin=Origin.STATED)
 
