@@ -66,8 +66,8 @@ def _repair(built: Built) -> tuple[str, list[str]]:
 
 
 def _unshare(prefix: Path) -> None:
-    """conda appends to a file in conda-meta, which the scenario shares with its part."""
-    for path in prefix.glob("conda-meta/history"):
+    """conda appends to these files, which the scenario shares with its part."""
+    for path in [*prefix.glob("conda-meta/history"), *prefix.glob(".messages.txt")]:
         text = path.read_bytes()
         path.unlink()
         path.write_bytes(text)

@@ -14,6 +14,7 @@ import pytest
 
 from gpuwhy.cli.main import main
 from gpuwhy.repair.apply.journal import Journal
+from gpuwhy.repair.apply.run import undo
 from tests.binary.compile import library, needs_cc
 from tests.machine import fakes
 from tests.machine.fakes import write
@@ -196,3 +197,13 @@ def test_files_that_change_kind_are_restored(tmp_path):
     journal.finish()
     Journal.latest(tmp_path).restore()
     assert files(tmp_path) == {**before, tmp_path / "envs/other/file": b"not ours"}
+
+
+def test_a_file_written_in_place_is_named_and_the_rest_is_undone(tmp_path):
+    log, replaced = write(tmp_path / "lib/log", "old"), write(tmp_path / "lib/library", "old")
+    journal = Journal.begin(tmp_path, [], lambda _: False, summaries=["x"])
+    log.write_text("longer")
+    write(replaced, "new")
+    journal.finish()
+    assert undo(str(tmp_path))[1].endswith("lib/log")
+    assert (log.read_text(), replaced.read_text()) == ("longer", "old")

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from gpuwhy.model.plan import Plan
+from gpuwhy.model.report import Report
 from gpuwhy.render import words
 from gpuwhy.render.text import _ASCII, _Page, render_text
 
@@ -24,6 +23,6 @@ def render_plan(plan: Plan, width: int = 100, colour: bool = False, unicode: boo
             page.command(command)
     text = "\n".join(page.lines)
     if plan.remaining:
-        rest = replace(plan.report, verdict="diagnosed", findings=plan.remaining, candidates=(), ruled_out=())
+        rest = Report("diagnosed", plan.remaining)
         text += f"\n\nThis would leave:\n\n{render_text(rest, width, colour, unicode)}"
     return text if unicode else text.translate(_ASCII)

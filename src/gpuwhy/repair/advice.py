@@ -80,6 +80,7 @@ def values_of(case: Case) -> dict[str, str]:
         "toolkit": short(for_gpu or values.get("cuda_needed") or ("" if too_new or too_old else built)),
         "python": short(python.value) if python else "",
         "package": package,
+        "release": word(case.build.version) if case.build else "",
         # A log may name any package. Only those in the records are ever installed.
         "known_package": package if family_of(package) else "",
         "library": case.library.title if case.library else "",

@@ -26,6 +26,7 @@ _MOST_TRIALS = 8  # of one kind of change
 
 class Case(ABC):
     measured = False
+    empty = False  # a new environment, known to hold nothing
 
     def __init__(self, finding: Finding, setup: Setup, place: Place) -> None:
         self.finding, self.setup, self.place = finding, setup, place
@@ -47,9 +48,9 @@ class Case(ABC):
     def afresh(self, environment: NewEnvironment) -> Case:
         """The same host, with an empty environment."""
 
+    @abstractmethod
     def pins(self, package: str) -> list[str]:
         """The clauses with which the build at fault asks for a package."""
-        return []
 
     def has(self, package: str) -> bool:
         return self.setup.package(package) is not None
@@ -91,6 +92,9 @@ class Case(ABC):
         """The framework at fault, or the empty string."""
         named = family_of(self.package_data()) or family_of(self.data.get("needs") or self.data.get("needed_by", ""))
         shown = self.setup.frameworks or {family_of(build.package) or "" for build in self.setup.builds} - {""}
+        if not shown:  # The message itself may say whose it is.
+            said = " ".join(line.text for line in self.finding.evidence)
+            shown = {name for name, record in table("repair")["framework"].items() if record["title"] in said}
         return named or (next(iter(shown)) if len(shown) == 1 else "")
 
     @cached_property

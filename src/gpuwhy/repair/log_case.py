@@ -13,6 +13,7 @@ from gpuwhy.diagnose.libraries import cudnn_fits, same_file_names
 from gpuwhy.diagnose.setup import Setup
 from gpuwhy.knowledge.libraries import base_name, identify
 from gpuwhy.knowledge.packages import family_of
+from gpuwhy.knowledge.releases import find_release
 from gpuwhy.model.facts import Fact, Kind, Origin, Scope
 from gpuwhy.model.report import Finding
 from gpuwhy.model.version import parse
@@ -53,7 +54,9 @@ class LogCase(Case):
 
     def afresh(self, environment: NewEnvironment) -> LogCase:
         state = [fact for fact in self._state if fact.kind in _HOST] + [_given(Kind.PYTHON, "", environment.python)]
-        return LogCase(self.finding, Setup(state), inside(environment, self.place), state)
+        case = LogCase(self.finding, Setup(state), inside(environment, self.place), state)
+        case.framework, case.empty = self.framework, True
+        return case
 
     def result(self, steps: Sequence[Step]) -> Result:
         if not self._reaches(steps):
@@ -77,6 +80,10 @@ class LogCase(Case):
         names = needed_files(family_of(release.package) or "", release.cuda, release.cudnn, self.place.os)
         names = [name for name in names if not (has_cuda and (has_cudnn or "cudnn" not in name))]
         return [name for name in names if not self._provided(name, steps)]
+
+    def pins(self, package: str) -> list[str]:
+        release = self.build and find_release(self.build.package, self.build.version, self.place.os)
+        return [release.pins[package]] if release and package in release.pins else []
 
     def entries_holding(self, library: str) -> list[tuple[str, str]]:
         variable = self.setup.variable("LD_LIBRARY_PATH")

@@ -159,7 +159,9 @@ class MachineCase(Case):
         ]
 
     def afresh(self, environment: NewEnvironment) -> Case:
-        return LogCase(self.finding, self.setup, self.place).afresh(environment)
+        told = LogCase(self.finding, self.setup, self.place)
+        told.framework = self.framework
+        return told.afresh(environment)
 
 
 def _plain(clause: str) -> str:

@@ -11,7 +11,7 @@ from gpuwhy.repair.steps import Supplied
 
 
 def needed_files(framework: str, cuda: str, cudnn: str, os: str) -> list[str]:
-    names = []
+    names, cuda = [], cuda if "." in cuda else wheel_release(cuda) or cuda
     for stem in habits(framework).get("loads", ["cudart"]):
         library = library_of_stem(stem.lower())
         if library and library.toolkit:

@@ -10,11 +10,11 @@ from gpuwhy.knowledge import supply
 from gpuwhy.knowledge.cuda import cudnn_oldest_capability
 from gpuwhy.knowledge.frameworks import file_name, toolkit_suffix
 from gpuwhy.knowledge.libraries import Library, LibraryFile, identify, libraries
-from gpuwhy.knowledge.releases import releases_of
+from gpuwhy.knowledge.releases import find_release, releases_of
 from gpuwhy.knowledge.store import table
 from gpuwhy.model.facts import Kind
 from gpuwhy.model.version import compare, parse, satisfies, short
-from gpuwhy.repair.case import Case
+from gpuwhy.repair.case import Case, habits
 from gpuwhy.repair.needs import fits, needed_files, wheel_folder, wheel_name, wheel_release
 from gpuwhy.repair.paths import confirmation
 from gpuwhy.repair.steps import Change, Conda, Step, Supplied, Variable, Wheels
@@ -72,6 +72,11 @@ def _need_of(case: Case) -> Need | None:
     if major and major != short(need.cudnn, 1):
         need = need._replace(cudnn=major)
     need = need._replace(cuda=need.cuda or _cuda_beside(case, need.cudnn))
+    # A program stops at the first library that it lacks, and a toolkit's go missing together.
+    vital = any(library.toolkit and not library.optional for library in need.libraries)
+    if vital and need.cuda and not case.measured and "loads" in habits(case.framework):
+        more = Need.of(needed_files(case.framework, need.cuda, need.cudnn, os), need.cuda).files
+        need = need._replace(files=(*need.files, *(file for file in more if file.library not in need.libraries)))
     return need if need.cuda else None
 
 
@@ -156,6 +161,9 @@ def _from_wheels(case: Case, need: Need) -> Iterator[tuple[str, Wheels]]:
     usurper = case.data.get("winner", "")
     step = Wheels(tuple(requirements), (usurper,) if case.setup.package(usurper) else ())
     step = step._replace(options=("--force-reinstall", "--no-deps")) if again else step
+    extra = "" if again or sound or len(brings) < 3 else _own_extra(case, major)
+    # An installer takes the newest cuDNN that an extra allows, which may have dropped the GPU.
+    own = step._replace(install=(extra, *(each for each in requirements if "cudnn" in each))) if extra else step
 
     def under(site: str) -> tuple[Supplied, ...]:
         return tuple(each._replace(folder=site and place.join(site, each.folder)) for each in brings)
@@ -165,10 +173,22 @@ def _from_wheels(case: Case, need: Need) -> Iterator[tuple[str, Wheels]]:
     )
     crowded = any(name != usurper and "-cu1" in name and case.setup.package(name) for name in others)
     if (place.site or not case.measured) and (again or not crowded or case.finds_wheels):
-        yield f"{what} into this environment" + " again" * again, step._replace(brings=under(place.site))
+        yield f"{what} into this environment" + " again" * again, own._replace(brings=under(place.site))
     if not again and not sound:
         folder = _beside(case, major)
         yield f"{what} into {folder}", Wheels(step.install, folder=folder, brings=under(folder))
+
+
+def _own_extra(case: Case, major: str) -> str:
+    """`tensorflow[and-cuda]==…`, which also brings what is not loaded as a library, such as ptxas."""
+    build = case.build
+    if build is None or not case.finds_wheels or case.has("torch") or short(build.cuda, 1) != major:
+        return ""  # Beside PyTorch, it would move wheels that PyTorch pins.
+    from gpuwhy.repair.builds import ways_to_install
+
+    release = find_release(build.package, build.version, case.place.os)
+    install = ways_to_install(release)[0] if release and release.bundle else None
+    return install.requirement if install and install.extras else ""
 
 
 def _is_damaged(case: Case, need: Need, library: Library) -> bool:
@@ -186,9 +206,11 @@ def _wheel_version(case: Case, need: Need, library: Library, name: str) -> tuple
     exact = pin[2:] if pin.startswith("==") and "*" not in pin else ""
     if library.name == "cudnn":
         offered = [each for each in supply.wheel_cudnns(need.cuda) if satisfies(each, pin)]
+        if case.place.windows:  # Its wheels begin with 8.9, and skip some patches.
+            offered = [each for each in offered if parse(each) >= (8, 9)]
         version = _cudnn_among(case, need, [exact] if exact else offered)
-        # The last part is a build number, which differs between Linux and Windows.
-        return (f"=={version}" if exact else f"=={short(version, 3)}.*") if version else None, version
+        series = short(version, 2 if case.place.windows else 3)
+        return (f"=={version}" if exact else f"=={series}.*") if version else None, version
     if pin or name.endswith(f"-cu{short(need.cuda, 1)}") or not library.toolkit:
         return pin, exact
     return f"=={short(toolkit_suffix(library.name, wheel_release(need.cuda)), 1)}.*", ""

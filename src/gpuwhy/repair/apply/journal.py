@@ -72,6 +72,9 @@ class Journal:
         """Keep only what the repair changed."""
         before, now = self.record["before"], self._scan()
         changed = _differing(before, now)
+        # A file that was written in place changed its hard link too. It must not keep the rest from being undone.
+        self.record["spoiled"] = self._lost(path for path in sorted(changed) if path in before)
+        changed -= set(self.record["spoiled"])
         self.record["before"] = {path: before[path] for path in changed if path in before}
         self.record["after"] = {path: now.get(path) for path in changed}
         self._save()
@@ -90,7 +93,7 @@ class Journal:
 
     def restore(self, keep_new: bool = False) -> Path | None:
         """Put the files back. With `keep_new`, those that this displaces are moved to a folder, which is returned."""
-        if lost := self._lost():
+        if lost := self._lost(self.record["before"] if self.finished else ()):
             raise InputError(f"The saved copy of {lost[0]} is gone or changed, so the repair can't be undone.")
         self.record["undoing"] = True  # From here on a changed file is this method's own work, should it be stopped.
         with suppress(OSError):  # The disk may be full, which is why the repair failed.
@@ -111,9 +114,9 @@ class Journal:
         through_link = any((self.prefix / parent).is_symlink() for parent in Path(path).parents if parent.name)
         return None if through_link else _state(self.prefix / path)
 
-    def _lost(self) -> list[str]:
-        """In a finished repair every saved file is needed, and undoing with one lacking would break its package."""
-        saved = {path: state for path, state in self.record["before"].items() if state[0] == "file" and self.finished}
+    def _lost(self, paths: Iterable[str]) -> list[str]:
+        """Those of some files whose saved copies are no longer what they were."""
+        saved = {path: state for path in paths if (state := self.record["before"][path])[0] == "file"}
         return [path for path, state in saved.items() if (_state(self._copy_of(path)) or [])[:2] != state[:2]]
 
     def _clear(self, path: str, was: State | None, aside: Path | None) -> None:

@@ -93,6 +93,7 @@ def undo(prefix: str) -> list[str]:
     except OSError as error:
         raise InputError(f"Can't restore {error.filename}: {error.strerror}. Mend that, and undo again.") from None
     lines = [f"Undone: {summary}" for summary in journal.record["summaries"]]
+    lines += [f"Not restored, as the installer wrote into it: {path}" for path in journal.record.get("spoiled", ())]
     if aside:
         lines.append(f"That repair was interrupted. The files written since it began are now in {aside}.")
     if journal.record.get("variables"):
@@ -123,8 +124,12 @@ def _roots(route: Route, installs: bool) -> list[str]:
 
 
 def _written_in_place(place: Place, installs: bool) -> Callable[[str], bool]:
-    """conda appends to its history, and uv may copy one package's file over another's."""
-    return lambda path: (installs and place.kind == "uv") or path.startswith("conda-meta/") or path.endswith(".pth")
+    """conda and its packages' scripts append to their logs, and uv may copy one package's file over another's."""
+
+    def is_log_or_setting(path: str) -> bool:
+        return "/" not in path or path.startswith(("conda-meta/", "etc/")) or path.endswith((".pth", ".cache"))
+
+    return lambda path: (installs and place.kind == "uv") or is_log_or_setting(path)
 
 
 def _carry_out(step: Step, place: Place) -> None:
