@@ -186,6 +186,14 @@ def test_a_package_with_a_library_for_each_cuda_needs_only_one(torch):
     assert torch.check().findings == ()
 
 
+@pytest.mark.parametrize(("symbol", "expected"), [("_ZN3c105ErrorC2Ev", []), ("_ZN3c103newEv", ["package-mismatch"])])
+def test_a_package_may_load_its_own_libraries_first(torch, symbol, expected):
+    code = torch.site / "torch/lib/libtorch_cuda.so"
+    core = library(torch.site / "codec/libtorchcodec_core.so", f"int {symbol}(void); void *p = {symbol};", [code])
+    register(torch.site, "codec", "1.0", [core, library(core.with_name("libtorchcodec_ops.so"), "", [core, code])])
+    assert causes(torch.check()) == expected
+
+
 def test_any_other_package_is_judged_by_its_binaries(torch):
     module = library(torch.site / "llama/libggml-cuda.so", "", [torch.site / "nvidia/cuda_runtime/lib/libcudart.so.12"])
     register(torch.site, "llama", "1.0", [module])

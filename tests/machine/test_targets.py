@@ -57,6 +57,14 @@ def test_a_folder_here_comes_before_a_command_of_its_name(tmp_path):
     assert interpreter.locate(Disk(), "env", {"PATH": "/usr/bin"}, str(tmp_path)) == f"{tmp_path}/env/bin/python"
 
 
+def test_the_environment_that_uvx_made_for_the_tool_is_passed_over(tmp_path, monkeypatch):
+    ours, theirs = tmp_path / "uv/archive-v0/abc", tmp_path / "project"
+    for folder in (ours, theirs):
+        fakes.venv(folder)
+    monkeypatch.setattr(sys, "prefix", str(ours))
+    assert interpreter.locate(Disk(), None, {"PATH": f"{ours}/bin:{theirs}/bin"}, "/") == f"{theirs}/bin/python"
+
+
 def test_an_interpreter_that_fails_to_start_is_still_read(torch):
     report = torch.check(PYTHONHOME="/nowhere")
     assert any("torch 2.7.0" in note for note in report.notes)
@@ -104,7 +112,7 @@ def test_an_image_is_read_with_its_own_links_and_env(image, encoding):
     assert causes(check(root=image)) == ["library-off-path:cudart", "library-off-path:cudnn"]
     config = image.with_name("config.json")
     config.write_text(json.dumps([{"Config": {"Env": ["LD_LIBRARY_PATH=/usr/local/cuda/lib64"]}}]), encoding)
-    assert causes(check(root=image, image_config=config)) == []
+    assert causes(check(image / "usr/bin/python3", root=image, image_config=config)) == []
     assert which("cudnn", root=image, image_config=config).path == "/usr/local/cuda-10.0/lib64/libcudnn.so.7"
 
 

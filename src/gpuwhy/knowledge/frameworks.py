@@ -33,6 +33,11 @@ def is_library_package(package: str) -> bool:
     return bool(re.match(r"nvidia-(?!tensorflow|dali)|cutensor|tensorrt.*-libs|cuda-toolkit", package))
 
 
+def is_torch_library(name: str) -> bool:
+    """Whether a file is one of PyTorch's own that extensions link. `libtorchcodec.so` is not."""
+    return bool(re.fullmatch(r"(?:lib)?(?:torch(?:_cpu|_cuda\w*|_python)?|c10(?:_cuda)?)\.(?:so|dll)", name))
+
+
 def cudnn_parts(major: str) -> dict[str, Any]:
     record: dict[str, Any] = table("frameworks")["cudnn"].get(major, {"carrier": "", "parts": []})
     return record

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
-from gpuwhy.knowledge.frameworks import driver_file, file_name
+from gpuwhy.knowledge.frameworks import driver_file, file_name, is_torch_library
 from gpuwhy.knowledge.libraries import identify
 from gpuwhy.loader.measured import event, measured, unchecked
 from gpuwhy.loader.plan import Outcome, Run
@@ -16,8 +15,6 @@ from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.machine import Build, Machine
 from gpuwhy.model.version import compare, short
 from gpuwhy.model.view import join, split
-
-_TORCH_FILE = re.compile(r"(?:lib)?(?:torch|c10)\w*\.(?:so|dll)")
 
 
 def read(machine: Machine, runs: Sequence[Run]) -> Iterator[Fact]:
@@ -41,7 +38,7 @@ def read(machine: Machine, runs: Sequence[Run]) -> Iterator[Fact]:
 def _breaks_torch(run: Run, fault: Fault) -> bool:
     if run.build.framework != "torch" or not isinstance(fault, Lookup):
         return False
-    return fault.name.startswith(run.build.folder) or bool(_TORCH_FILE.fullmatch(fault.name))
+    return fault.name.startswith(run.build.folder) or is_torch_library(fault.name)
 
 
 def driver_lookup(runs: Sequence[Run], started: Process) -> Lookup:
@@ -89,7 +86,9 @@ def _run_facts(machine: Machine, run: Run) -> Iterator[Fact]:
         yield mismatch
         return
     # Another package may load only some of its binaries, so one that fails among several is no proof.
-    partial = not build.framework and not all(outcome.faults for outcome in outcomes if not outcome.step.caller)
+    partial = not build.framework and not all(
+        outcome.faults for outcome in outcomes if not (outcome.step.caller or outcome.step.when)
+    )
     certain = {_key(fault) for step, faults in outcomes if step.need in ("fatal", "degraded") for fault in faults}
     for step, own in outcomes:
         minor = partial or step.need in ("optional", "wanted")
@@ -123,11 +122,11 @@ def _counts(machine: Machine, build: Build, fault: Fault) -> bool:
     if isinstance(fault, Unresolved) and fault.provider and machine.view.binary(fault.provider).stub:
         return False
     if machine.host.os == "windows" and machine.host.mode != "here" and (not file or file.library.system):
-        return bool(file and file.library.name == "zlib") or bool(_TORCH_FILE.fullmatch(name))  # Windows' own DLLs.
+        return bool(file and file.library.name == "zlib") or is_torch_library(name)  # Windows' own DLLs.
     if build.framework:
         return True
     is_version = isinstance(fault, Unresolved) and bool(fault.version)
-    return is_version or bool(_TORCH_FILE.fullmatch(name)) or bool(file and not file.library.system)
+    return is_version or is_torch_library(name) or bool(file and not file.library.system)
 
 
 def _other_torch(machine: Machine, build: Build, faults: Sequence[Fault]) -> Fact | None:
@@ -135,7 +134,7 @@ def _other_torch(machine: Machine, build: Build, faults: Sequence[Fault]) -> Fac
     if build.after != "torch" or torch is None:
         return None
     ours, theirs = short(build.cuda, 1), short(torch.cuda, 1)
-    own = [fault for fault in faults if _TORCH_FILE.fullmatch(split(_key(fault))[1])]
+    own = [fault for fault in faults if is_torch_library(split(_key(fault))[1])]
     source, text = build.folder, f"{build.package} {build.version} is built for CUDA {build.cuda}"
     if own and isinstance(own[0], Unresolved):
         source, text = own[0].path, f"needs {own[0].symbol or own[0].version}"

@@ -17,7 +17,6 @@ from gpuwhy.machine.disk import Disk
 from gpuwhy.model.version import parse, short
 from gpuwhy.model.view import Binary, join, split
 
-TORCH_LIBRARY = re.compile(r"(?:lib)?(?:torch(?:_cpu|_cuda\w*|_python)?|c10(?:_cuda)?)\.(?:so|dll)$")
 # Symbols of the system's libraries are judged by their version alone; the interpreter's aren't judged.
 _SYSTEM_VERSION = re.compile(r"GLIBC|CXXABI|GCC_|G?OMP_|ZLIB_|GFORTRAN")
 _SYSTEM_DLL = re.compile(r"api-ms-|ext-ms-|python\d|kernel32|ntdll|vcruntime|msvc|ucrtbase", re.IGNORECASE)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -56,9 +57,16 @@ def _usual(disk: Disk, environ: Mapping[str, str], cwd: str) -> Iterator[str]:
     yield join(cwd, "python.exe")
     yield from conda
     for name in ("python", "python3"):
-        yield from on_path(disk, name, environ)
+        yield from (path for path in on_path(disk, name, environ) if not _is_beside_the_point(disk, path))
     if disk.root:  # Without the image's config, its PATH is not known.
         yield from (path for prefix in ("/opt/venv", "/opt/conda", "/usr/local", "/usr") for path in inside(prefix))
+
+
+def _is_beside_the_point(disk: Disk, path: str) -> bool:
+    """Python 2, or the environment that `uvx` or `pipx run` made for this tool and put first on PATH."""
+    ours = not disk.root and disk.real(_prefix_of(path)) == disk.real(sys.prefix)
+    made_for_us = ours and bool(re.search(r"[/\\](?:uv[/\\]tools|archive-v\d+|pipx)[/\\]", sys.prefix))
+    return made_for_us or split(disk.real(path))[1].startswith("python2")
 
 
 def describe(disk: Disk, path: str, environ: Mapping[str, str], cwd: str, may_run: bool) -> tuple[Program, str]:
@@ -66,7 +74,7 @@ def describe(disk: Disk, path: str, environ: Mapping[str, str], cwd: str, may_ru
     program, trouble = _ask(path, environ) if may_run else (None, "")
     program = program or _read(disk, path, environ)
     if not program.python:
-        raise InputError(f"{path} is not a Python interpreter. For a native program, use --binary.")
+        raise InputError(f"{path} is not a Python interpreter, 3.5 or later. For a native program, use --binary.")
     settings = _venv_settings(disk, program.prefix)
     real = disk.real(program.path) or disk.real(path)
     if real.lower().endswith(".exe") and settings.get("home"):  # A Windows venv only launches its base.

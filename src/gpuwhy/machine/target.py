@@ -34,6 +34,7 @@ def resolve(target: Target) -> Setting:
             raise InputError("A process has its own root. Leave out --root.")
         return _process(target.pid)
     disk, environ, cwd = _surroundings(target)
+    target = target._replace(python=_inside(target.python, target.root), binary=_inside(target.binary, target.root))
     if target.binary is not None:
         return Setting(disk, environ, _native(disk, target.binary, environ, cwd))
     path = interpreter.locate(disk, target.python, environ, cwd)
@@ -43,6 +44,12 @@ def resolve(target: Target) -> Setting:
         )
     foreign = bool(disk.root) or (path.lower().endswith(".exe") and os.name != "nt")
     return _python(disk, path, environ, cwd, may_run=not foreign)
+
+
+def _inside(path: str | None, root: str | None) -> str | None:
+    """A path in an image, also where it is given as this machine sees it."""
+    start = root.rstrip("/") if root else ""
+    return path.removeprefix(start) if path and start and path.startswith(f"{start}/") else path
 
 
 def _python(disk: Disk, path: str, environ: Mapping[str, str], cwd: str, may_run: bool) -> Setting:

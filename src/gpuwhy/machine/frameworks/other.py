@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from gpuwhy.knowledge.frameworks import framework_of, is_library_package
+from gpuwhy.knowledge.frameworks import framework_of, is_library_package, is_torch_library
 from gpuwhy.knowledge.libraries import identify
-from gpuwhy.machine.binaries import TORCH_LIBRARY
 from gpuwhy.machine.frameworks.site import Site, cuda_of, cudnn_major
 from gpuwhy.machine.packages import Installed
 from gpuwhy.model.machine import Build, Step
@@ -34,20 +33,20 @@ def _read(site: Site, item: Installed, frameworks: Sequence[Build]) -> Build | N
     if not linked:
         return None
     names = list(dict.fromkeys(name for each in linked.values() for name in each))
-    extends_torch = any(map(TORCH_LIBRARY.match, names))
+    extends_torch = any(map(is_torch_library, names))
     requires = {need.name for need in package.requires}
     after = "torch" if (extends_torch or "torch" in requires) else ""
     if extends_torch and not any(build.framework == "torch" for build in frameworks):
         return None
 
     preloads = _assumed_preloads(site, item, names)
-    inner = {name for each in needs.values() for name in each}
-    variants: dict[str, list[str]] = {}
-    for path in linked:
-        if split(path)[1] not in inner or len(linked) == 1:
-            variants.setdefault(re.sub(r"\d+|_nocublaslt", "", path), []).append(path)
-    steps = [Step(tuple(reversed(paths))) for paths in variants.values()]
-    single = [paths[0] for paths in variants.values() if len(paths) == 1]
+    needed = {name for each in needs.values() for name in each}
+    inner = _variants(path for path in linked if split(path)[1] in needed)
+    variants = _variants(path for path in linked if split(path)[1] not in needed) or inner
+    # If one doesn't load as it is, the package may load the libraries beneath it first.
+    steps = [Step(variants[0], "quiet"), *(Step(each, when="failed") for each in inner)] if inner else []
+    steps += map(Step, variants)
+    single = [paths[0] for paths in variants if len(paths) == 1]
     certain = [name for path in single for name in linked[path]]
     code = site.architectures(path for path in linked if len(single) == len(variants))
     return Build(
@@ -64,9 +63,17 @@ def _read(site: Site, item: Installed, frameworks: Sequence[Build]) -> Build | N
     )
 
 
+def _variants(paths: Iterable[str]) -> list[tuple[str, ...]]:
+    """Files whose names differ only in numbers are builds for different CUDAs, of which one is used."""
+    groups: dict[str, list[str]] = {}
+    for path in paths:
+        groups.setdefault(re.sub(r"\d+|_nocublaslt", "", path), []).insert(0, path)
+    return [tuple(group) for group in groups.values()]
+
+
 def _is_gpu_stack(name: str) -> bool:
     file = identify(name)
-    return bool(TORCH_LIBRARY.match(name) or (file and not file.library.system))
+    return bool(is_torch_library(name) or (file and not file.library.system))
 
 
 def _assumed_preloads(site: Site, item: Installed, names: list[str]) -> list[Step]:
@@ -77,6 +84,6 @@ def _assumed_preloads(site: Site, item: Installed, names: list[str]) -> list[Ste
     steps = []
     for name in names:
         paths = [path for source in sources for path in source.binaries if split(path)[1] == name]
-        if paths and not TORCH_LIBRARY.match(name) and _is_gpu_stack(name):
+        if paths and not is_torch_library(name) and _is_gpu_stack(name):
             steps.append(Step((name, *paths), "quiet"))
     return steps
