@@ -107,6 +107,17 @@ def test_a_missing_library_does_not_explain_a_driver_that_lists_no_gpu(tf):
     assert "'2'" in report.findings[0].summary
 
 
+@pytest.mark.parametrize(
+    "log",
+    [
+        "failed call to cuInit: CUDA_ERROR_NO_DEVICE\nwarning: no usable GPU found, option will be ignored",
+        "RuntimeError: Torch is not able to use GPU",
+    ],
+)
+def test_a_missing_library_does_not_explain_another_programs_fallback(tf, log):
+    assert not [cause for cause in causes(joined(log, tf)) if cause.startswith("library-")]
+
+
 def test_a_gpu_that_worked_was_not_hidden(tf):
     log = f"I Created TensorFlow device (/job:localhost/device:GPU:0 with 9000 MB memory)\n{NOT_INITIALISED}"
     assert joined(log, tf, tf.cuda, CUDA_VISIBLE_DEVICES="").verdict == "undetermined"
@@ -129,7 +140,7 @@ def test_a_fault_that_is_gone_is_still_the_logs(tf):
     log = "ImportError: libcudnn.so.7: cannot open shared object file: No such file or directory"
     report = joined(log, tf, tf.cuda)
     assert causes(report) == ["library-off-path:cudnn"]
-    assert f"loads now, from {tf.cuda}/libcudnn.so.7" in report.notes[0]
+    assert f"loads from {tf.cuda}/libcudnn.so.7" in report.notes[0]
 
 
 def test_the_copy_that_lacks_a_symbol_is_named(torch):
@@ -138,6 +149,13 @@ def test_the_copy_that_lacks_a_symbol_is_named(torch):
     (finding,) = joined(log, torch).findings
     assert finding.cause == "library-conflict"
     assert str(other) in finding.detail
+
+
+def test_a_part_of_cudnn_that_another_package_cannot_find_is_located(torch):
+    log = "Unable to load any of {libcudnn_ops.so.9.1.0, libcudnn_ops.so.9.1, libcudnn_ops.so.9, libcudnn_ops.so}"
+    (finding,) = joined(log, torch).findings
+    assert finding.cause == "library-off-path"
+    assert "nvidia/cudnn/lib" in finding.detail
 
 
 def test_a_log_from_elsewhere_is_judged_alone(tf):

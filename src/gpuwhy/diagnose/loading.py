@@ -17,7 +17,8 @@ _TOOLKIT_FOLDER = re.compile(r"(.*/cuda[^/]*(?:/[\d.]+)?)/lib(?:64)?/?")
 
 
 def file_not_found(reading: Reading, setup: Setup) -> Reading:
-    name = base_name(reading.fact.get("file"))
+    # cuDNN tries a part's full version first, but takes the one named by its major.
+    name = re.sub(r"^(libcudnn_\w+\.so\.\d+)\.[.\d]+$", r"\1", base_name(reading.fact.get("file")))
     reading = reading._replace(data={**reading.data, "file": name})
     file = identify(name)
     if file is None:
@@ -222,6 +223,8 @@ def symbol_missing(reading: Reading, setup: Setup) -> Reading:
         if reading.fact.origin >= Origin.MEASURED or re.search("cuda|torch|flash_attn|tensorflow", path.lower()):
             return reading.but(causes=("package-mismatch", "library-conflict"), likely=True)
         return Reading.of(reading.fact, "program-error")
+    if library.driver and "/stubs/" in path + provider:
+        return Reading.of(reading.fact, "driver-stub", path=provider or path)
     if library.driver:
         return reading.meaning(
             "driver-mismatch", "Libraries of two driver releases are loaded together", f"{symbol} is missing."

@@ -111,7 +111,9 @@ def narrowed(machine: Machine, log: Sequence[Fact], used: Collection[str] = ()) 
     text = " ".join(" ".join((fact.evidence.text, *fact.details.values())) for fact in events if fact.evidence)
     words = {package_name(word) for word in re.findall(r"\w+", text)}
     shown = [build for build in machine.builds if build.package in named or _module(build) in words]
-    families = Setup(log).frameworks | {framework_of(name) for name in named}
+    families = (
+        Setup(log).frameworks | {framework_of(name) for name in named} | {family_of(word) or "" for word in words}
+    )
     families = {*families, *(build.framework or build.after for build in shown)} - {""}
     return machine._replace(
         builds=tuple(

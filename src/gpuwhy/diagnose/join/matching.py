@@ -28,17 +28,31 @@ def settle(readings: Sequence[Reading], faults: Sequence[Finding], presumed: Seq
     """
     settled = list(readings)
     chosen: list[Finding] = []
+    still_open: list[Reading] = []
     for position, reading in sorted(enumerate(readings), key=lambda pair: len(pair[1].event.causes)):
         if is_foreign(reading) or _explained_by_the_log(reading, settled):
             continue
         exact = len(reading.event.causes) == 1 or reading.event.subject
-        able = [fault for fault in (faults if exact else presumed) if _explains(fault, reading)]
+        fitting = faults if exact else [fault for fault in presumed if _fits_all(fault, reading, still_open)]
+        able = [fault for fault in fitting if _explains(fault, reading)]
+        if not able and not exact and reading.data["event"] != "unrecognised":
+            still_open.append(reading)
         if fault := min(able, key=lambda fault: _rank(fault, able, chosen), default=None):
             chosen.append(fault)
             proved = reading.meaning(fault.cause, reading.event.says, reading.event.detail)
             data = {**proved.data, FAULT: str(faults.index(fault))}
             settled[position] = proved.but(subject=fault.subject or "")._replace(data=data)
     return settled
+
+
+def _fits_all(fault: Finding, reading: Reading, narrower: Sequence[Reading]) -> bool:
+    """A fault that can't have caused a failure's narrower message is not behind its broader one either."""
+    return not any(
+        same_run(other.fact.scope, reading.fact.scope)
+        and fault.cause not in other.event.causes
+        and other.event.causes[0] in reading.event.causes
+        for other in narrower
+    )
 
 
 def _rank(fault: Finding, able: Sequence[Finding], chosen: Sequence[Finding]) -> tuple[bool, ...]:
@@ -72,13 +86,13 @@ def _explains(fault: Finding, reading: Reading) -> bool:
         return keeps_cuda_from_starting(fault) and fault.cause in seen.causes
     if fault.severity == "optional" or (seen.subject and fault.subject):
         return seen.subject == fault.subject and fault.cause in seen.causes and not _other_file(fault, reading)
+    if reading.data["event"] == "unrecognised":  # Its candidates are a guess: that the machine has one proves little.
+        return keeps_cuda_from_starting(fault)
     if fault.cause in seen.causes:
-        # An unknown error's candidates are a guess, so one that the machine happens to have proves little.
-        sure = reading.data["event"] != "unrecognised" or keeps_cuda_from_starting(fault)
-        return sure and _same_package(fault, reading)
+        return _same_package(fault, reading)
     # What only says that no GPU could be had also fits whatever leads to that.
     if len(seen.causes) > 1 and _NO_GPU in seen.causes and _NO_GPU in causes()[fault.cause].leads_to:
-        return keeps_cuda_from_starting(fault) or "cpu-only-build" in seen.causes[:1]
+        return keeps_cuda_from_starting(fault) or {"cpu-only-build", "library-missing"} <= {*seen.causes}
     return False
 
 

@@ -131,4 +131,4 @@ def _not_now(finding: Finding, facts: Sequence[Fact]) -> str:
     path = next((fact.get("path") for fact in facts if fact.kind is Kind.LIBRARY_LOADED and fact.value == file), "")
     if not path or FAULT in finding._data:
         return ""
-    return f"On the machine {file} loads now, from {path}. The program ran with other variables, or before a repair."
+    return f"As things are now, {file} loads from {path}. The run had other variables, or took another route to it."
