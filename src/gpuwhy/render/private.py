@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 
 class Private(NamedTuple):
-    kind: str  # user, host, address, email, uuid, serial or secret; `hidden` if its owner says so
+    kind: str  # user, owner (perhaps a user), host, address, email, uuid, serial, secret, or hidden (on request)
     text: str
     after: str = ""  # what comes before a secret, which tells a short one from a word
 
@@ -45,11 +45,12 @@ _PATTERNS = {
         r"(?i)uuid\W{1,6}([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})",
     ),
     "serial": (r"(?i)serial(?:[ _]?(?:number|no\.?))?[\"']?[ :=]{1,60}[\"']?((?=[A-Z]{0,8}\d)[A-Z0-9]{8,32})",),
-    "email": (rf"(?<![\w.+:-])([\w.+-]{{1,64}}@(?:[A-Za-z0-9-]{{1,63}}\.){{1,6}}(?:{_DOMAINS}|[a-z]{{2}}))(?![\w:])",),
+    "email": (
+        rf"(?<![\w.+:-])([\w.+-]{{1,64}}@(?:[A-Za-z0-9-]{{1,63}}\.){{1,6}}(?:{_DOMAINS}|(?!so)[a-z]{{2}}))(?![\w:])",
+    ),
     "user": (
         r"(?i)(?:\b[a-z]:|/mnt/[a-z]|/[a-z])[\\/]{1,4}Users[\\/]{1,4}([^\\/:*?\"<>|\n]{1,64})(?=[\\/])",
         rf"[\\/](?:(?:home|Users|users)[sS\d]{{0,2}}|u|people)[\\/]{{1,4}}(?:\w/){{0,2}}({_NAME}(?:@{_HOST})?)",
-        rf"(?<![\w.-])/(?:scratch|media|run/media)/({_NAME})(?=/)",
         rf"(?:/pytest-of-|/torchinductor_|\b(?:USER|USERNAME|LOGNAME|SLURM_JOB_USER)[\"']?(?:=|: )[\"']?)({_NAME})",
         rf"(?<![\w.@-])({_NAME})@{_HOST}(?::[~/]| [~/\w.-]{{1,60}}(?:\]| ?[$#%]))",
         rf"(?<=://)({_NAME})(?::[^\s/]{{0,512}})?@",
@@ -69,13 +70,14 @@ _PATTERNS = {
         rf"(?:\b(?:to|on|at) |\[|\()(?=[A-Za-z_.-]{{1,40}}\d)({_HOST})(?:\]?:\d{{4,5}}|<\d{{4,5}}>|, \d{{4,5}}\))",
         r"\b(ip(?:-\d{1,3}){4}|(?:DESKTOP|LAPTOP)-[A-Z0-9]{7,8})\b",
     ),
+    "owner": (rf"(?<![\w.-])/(?:scratch|media|run/media)/({_NAME})(?=/)",),
     "address": (r"(?<![\w:])((?:[0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2})(?![\w:])",),
 }
 _FINDERS = [(kind, re.compile(pattern)) for kind, patterns in _PATTERNS.items() for pattern in patterns]
 
 # Names that identify nobody. Many are also words of the GPU stack, and replacing those would garble a diagnosis.
 _COMMON = re.compile(
-    r"(?:user|host)\d*|root|admin|administrator|ubuntu|debian|centos|fedora|ec2-user|azureuser|jovyan|jupyter|runner"
+    r"(?:user|host|address|email|hidden)\d*|root|admin|administrator|ubuntu|debian|centos|fedora|ec2-user|azureuser|jovyan|jupyter|runner"
     r"|vscode|docker|container|kubernetes|conda|(?:ana|mini)conda\d?|linuxbrew|public|default|shared|guest|nobody"
     r"|local|localhost|localdomain|home|users|app|apps|data|work|workspace|dev|test|build|bin|lib|lib64|opt|usr|tmp"
     r"|src|git|env|envs|venv|software|modules|node|server|cluster|main|master|worker|linux|windows|none|null|true"

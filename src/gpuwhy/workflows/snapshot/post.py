@@ -12,7 +12,7 @@ HEADING = "**gpuwhy snapshot**"
 
 
 def to_markdown(machine: Machine) -> str:
-    report, host = judge(machine), machine.host
+    report, host = judge(machine, fixes=False), machine.host
     system = [host.os, host.processor, host.glibc and f"glibc {host.glibc}", *host.places]
     lines = [prose(line) for line in (", ".join(filter(None, system)), *report.notes)]
     lines += [f"✗ {prose(finding.summary)} ({code(finding.cause)})" for finding in report.findings]

@@ -76,9 +76,10 @@ def find_snapshots(text: str) -> list[Found]:
         if found and start.start() < found[-1].end:
             continue
         if block := _BLOCK.match(text, start.start()):
-            data = _unpack(block[1], min(room, MOST_BYTES)) if block[2] and room > 0 else b""
+            data, whole = _unpack(block[1], min(room, MOST_BYTES)) if block[2] and room > 0 else (b"", False)
             room -= len(data)
-            found.append(Found(block.start(), block.end(), _json_at(data.decode(errors="replace"), 0).document))
+            document = _json_at(data.decode(errors="replace"), 0).document if whole else None
+            found.append(Found(block.start(), block.end(), document))
         else:
             found.append(_json_at(text, start.start()))
     return found
@@ -146,13 +147,13 @@ def _read(path: str, name: str) -> str:
     return data.decode(wide_encoding(data) or "utf-8", "replace").replace("\xa0", " ")
 
 
-def _unpack(text: str, most: int) -> bytes:
+def _unpack(text: str, most: int) -> tuple[bytes, bool]:
     try:
         unpacker = zlib.decompressobj()
         data = unpacker.decompress(base64.b64decode(re.sub(r"[\s>]", "", text)), most)
     except (ValueError, zlib.error):
-        return b""
-    return data if unpacker.eof else data[:-1] + b"\0"  # It counts against the room, and won't parse.
+        return b"", False
+    return data, unpacker.eof
 
 
 def _json_at(text: str, start: int) -> Found:
