@@ -90,6 +90,9 @@ def _places(setup: Setup) -> Iterator[Outcome]:
         )
         yield RuledOut("driver-missing", "A hosted notebook gets its driver with its GPU.")
     container = setup.at("container") or setup.at("kubernetes")
+    if container and setup.at("wsl"):
+        detail = "Under WSL, only the NVIDIA runtime passes the GPU into a container."
+        yield Conflict("container-runtime", "", detail, (container,), hint="in-container")
     if container and setup.driver_answers:
         detail = "The host's driver works, so the container was not given the GPU or has lost it."
         for cause in ("gpu-not-visible", "container-runtime"):

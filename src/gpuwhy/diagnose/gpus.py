@@ -108,6 +108,10 @@ def _by_toolkit(setup: Setup, runtime: Runtime, gpu: Gpu, listed: bool) -> Itera
 
 def _by_cudnn(setup: Setup, gpu: Gpu) -> Iterator[Outcome]:
     cudnn = setup.one(Kind.CUDNN, "loaded") or (None if setup.brings_cuda else setup.one(Kind.CUDNN))
+    first = cuda.first_cudnn(gpu.capability)
+    if cudnn and first and compare(cudnn.value, first) < 0:
+        summary, detail = f"cuDNN {cudnn.value} is too old for {gpu}", f"That GPU needs cuDNN {first} or later."
+        yield Conflict("gpu-too-new", summary, detail, (cudnn, gpu.fact), data={"capability": gpu.capability})
     oldest = cudnn and cuda.cudnn_oldest_capability(cudnn.value)
     if cudnn and oldest and parse(gpu.capability) < parse(oldest):
         yield Conflict(

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from gpuwhy.diagnose import graphs, loading
+from gpuwhy.diagnose import architectures, graphs, loading
 from gpuwhy.diagnose.libraries import cudnn_need, needs_exact_cudnn
 from gpuwhy.diagnose.reading import Reading
-from gpuwhy.diagnose.setup import Gpu, Setup
-from gpuwhy.knowledge import cuda
+from gpuwhy.diagnose.setup import Setup
 from gpuwhy.knowledge.packages import canonical
 from gpuwhy.knowledge.releases import find_release
 from gpuwhy.knowledge.statuses import status_by_number
@@ -57,68 +56,9 @@ def _cudnn_refused(reading: Reading, setup: Setup) -> Reading:
     )
 
 
-def _gpu_of(reading: Reading, setup: Setup) -> Gpu:
-    capability = reading.fact.get("capability")
-    name = next((gpu.name for gpu in setup.gpus if gpu.capability == capability), "")
-    return Gpu(name, capability, reading.fact)
-
-
-def _capability_unsupported(reading: Reading, setup: Setup) -> Reading:
-    """The program gave the GPU's capability, and perhaps those that it was built for."""
-    gpu = _gpu_of(reading, setup)
-    oldest, newest, archs = (reading.fact.get(key) for key in ("oldest", "newest", "archs"))
-    if archs or newest:
-        support = cuda.arch_support(archs.split() or [oldest, newest], gpu.capability)
-        if support == "native" or (newest and support == "gap"):
-            return reading.but(
-                role="notice", says=f"Code for capability {short(gpu.capability, 1)}.0 runs on {gpu.capability} too."
-            )
-        too_old = support == "too-old" or (support == "gap" and parse(gpu.capability) < (8,))
-    else:
-        too_old = bool(oldest) or parse(gpu.capability) < (7, 5)
-    built = (
-        f"capabilities {', '.join(archs.split())}" if archs else f"capability {oldest} to {newest}" if newest else ""
-    )
-    detail = f"It was built for {built}." if built else f"It needs capability {oldest} or later." * bool(oldest)
-    says = f"This build has no code for {gpu}: the GPU is too {'old' if too_old else 'new'} for it"
-    return reading.meaning("gpu-too-old" if too_old else "gpu-too-new", says, detail)
-
-
-def _arch_rejected(reading: Reading, setup: Setup) -> Reading:
-    """A compiler refused an architecture. Is that this GPU's, or just one in the build's list?"""
-    asked = reading.fact.get("capability")
-    record = cuda.capability_record(short(asked))
-    nvcc = setup.nvcc
-    toolkit = f"CUDA {short(nvcc.value)}" if nvcc else "This toolkit"
-    verdict = nvcc and cuda.toolkit_targets(nvcc.value, short(asked))
-    dropped = (
-        verdict == "too-old"
-        if verdict in ("too-old", "too-new")
-        else bool(record and record.last and parse(asked) < (7,))
-    )
-    gpus = [gpu for gpu in setup.gpus if gpu.capability == short(asked)]
-    if nvcc:
-        gpus += [
-            gpu
-            for gpu in setup.gpus
-            if cuda.toolkit_targets(nvcc.value, gpu.capability) == ("too-old" if dropped else "too-new")
-        ]
-    if gpus and dropped:
-        detail = f"The last toolkit for it is {record.last}." if record and record.last else ""
-        return reading.meaning("gpu-too-old", f"{toolkit} has dropped {gpus[0]}", detail, gpus[0].fact, nvcc)
-    if not gpus and (dropped or setup.gpus):
-        fate = "has dropped" if dropped else "lacks"
-        says = f"{toolkit} {fate} architecture {asked}, which the build asks for"
-        return reading.meaning("build-arch-flags", says, "Only the build's list of architectures is at fault.", nvcc)
-    detail = f"That needs CUDA {record.first} or later." if record else ""
-    if gpus:
-        return reading.meaning(
-            "gpu-too-new", f"The compiler in use is too old for {gpus[0]}", detail, gpus[0].fact, nvcc
-        )
-    says = f"The compiler in use is too old for architecture {asked}"
-    return reading.but(
-        says=says, detail=f"{detail} If that isn't your GPU's, drop it from the build's list.", likely=True
-    )
+def _no_device(reading: Reading, setup: Setup) -> Reading:
+    """On WSL, a Linux driver installed over the Windows one gives the same answer as a hidden GPU."""
+    return reading.but(likely=False) if setup.at("wsl") else reading
 
 
 def _no_wheel(reading: Reading, setup: Setup) -> Reading:
@@ -138,8 +78,9 @@ _RULES: dict[str, Callable[[Reading, Setup], Reading]] = {
     "status-number": _status_number,
     "no-wheel": _no_wheel,
     "cudnn-refused": _cudnn_refused,
-    "capability-unsupported": _capability_unsupported,
-    "arch-rejected": _arch_rejected,
+    "capability-unsupported": architectures.unsupported,
+    "arch-rejected": architectures.rejected,
+    "no-device": _no_device,
     "library-not-found": loading.file_not_found,
     "library-unloadable": loading.unloadable,
     "dependency-not-found": loading.dependency_not_found,

@@ -6,9 +6,17 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 
 from gpuwhy.knowledge.causes import Event, Role, event
+from gpuwhy.knowledge.libraries import library_of_stem
 from gpuwhy.model.facts import Fact
 from gpuwhy.model.report import Severity
 from gpuwhy.model.template import fill
+
+
+def _subject(template: str, data: Mapping[str, str]) -> str:
+    """A library that a message names, by the name that findings use. In a message, "CUDA" is the runtime."""
+    name = fill(template, data).lower()
+    library = library_of_stem("cudart" if name == "cuda" else name) if "{" in template else None
+    return library.name if library else name
 
 
 class Reading(NamedTuple):
@@ -25,7 +33,7 @@ class Reading(NamedTuple):
         filled = record._replace(
             says=fill(record.says, data),
             detail=fill(record.detail, data),
-            subject=data.get("subject") or fill(record.subject, data).lower(),
+            subject=data.get("subject") or _subject(record.subject, data),
             severity=cast(Severity, data.get("severity", record.severity)),
             role=cast(Role, data.get("role", record.role)),
         )

@@ -78,6 +78,11 @@ def cudnn_oldest_capability(cudnn: str) -> str | None:
     return max(reached, key=parse, default=None)
 
 
+def first_cudnn(capability: str) -> str | None:
+    majors: dict[str, str] = table("cuda")["cudnn_first"]
+    return max((major for level, major in majors.items() if parse(capability) >= parse(level)), key=parse, default=None)
+
+
 def arch_support(archs: Iterable[str], capability: str) -> Literal["native", "ptx", "too-new", "too-old", "gap"]:
     """How code built for `archs` (`8.6`, `9.0a`, `10.0f`, `9.0+PTX`) runs on a GPU, or why it doesn't.
 

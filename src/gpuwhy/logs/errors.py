@@ -15,7 +15,7 @@ _EXCEPTION = re.compile(
 )
 _FRAME = re.compile(r'File "|Traceback|raise |-> \d+ |\^\^\^')
 _GPU_WORD = re.compile(
-    r"(?<![\w/\\.-])(?:cuda|cudnn|cublas|nccl|nvml|nvrtc|nvcc|nvlink|ptxas|ptx|gpus?|nvidia|cuinit)\b(?![/\\]|\.\w|:\d)",
+    r"(?<![\w/\\.-])(?:cuda|cudnn|cublas|nccl|nvml|nvrtc|nvcc|nvlink|ptxas|ptx|gpus?|nvidia|cuinit|cusolver|cufft|cusparse|triton)\b(?![/\\]|\.\w|:\d)",
     re.I,
 )
 _GPU_CLASS = re.compile(r"[\w.]*(?:Cuda|CUDA|CuDNN|Nccl|NVML|Nvvm|NVRTC)\w*(?:Error|Exception)")
@@ -25,7 +25,7 @@ _GPU_ERROR = re.compile(
     re.IGNORECASE,
 )
 _COMPLAINT = re.compile(
-    r"(?i:error|exception|fatal|warning|critical)\]? ?[:!\]]|(?:^|\s)[EF]\d* |^Cannot |^Unable "
+    r"(?i:error|exception|fatal|warning|critical)(?: [A-Z]+\d+)?\]? ?[:!\]：]|(?:^|\s)[EF]\d* |^Cannot |^Unable "
     r"|\b(?:ERROR|FATAL|FAILED_\w+:|INTERNAL:|WARN(?:ING)?|Error|Failed|failed:)"
 )
 _NETWORK = re.compile(r"BrokenPipe|ConnectionReset|DistNetwork|DistStore|Rendezvous|EOFError|Socket Timeout")
