@@ -29,6 +29,8 @@ assert tf.config.experimental.list_physical_devices("GPU"), "TensorFlow lists no
 mapped = {line.split()[-1] for line in open("/proc/self/maps")}
 for name in sys.argv[1:]:
     paths = [path for path in mapped if "/lib%s.so" % name in path]
+    if name == "curand" and not paths:  # Later releases don't use it, and list no GPU if one that they use is missing.
+        continue
     assert paths and all(path.startswith(sys.prefix) for path in paths), (name, paths)
     print("loaded", os.path.relpath(paths[0], sys.prefix))
 """
