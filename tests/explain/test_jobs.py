@@ -148,3 +148,13 @@ def test_files_share_their_facts_unless_they_come_from_different_setups(tmp_path
     (tmp_path / "run.log").write_text("Python 3.7, tensorflow-gpu 1.15\nInternalError: Blas GEMM launch failed")
     (tmp_path / "machine.txt").write_text(f"Python {python}\nGPU 0: NVIDIA GeForce RTX 3090 (UUID: GPU-1)")
     assert gpuwhy.explain_files(tmp_path).verdict == verdict
+
+
+def test_the_host_comes_from_the_schedulers_summary():
+    report = explain(OOM, "Job was executed on host(s) <4*node13>, in queue <gpu>")
+    assert report.first_failure.host == "node13"
+
+
+@pytest.mark.parametrize(("line", "gpu"), [("5080 tokens/s", None), ("It fails on my 5080.", "5080")])
+def test_a_bare_number_is_a_gpu_only_where_one_is_spoken_of(line, gpu):
+    assert explain(line).facts.get("gpu") == gpu

@@ -35,6 +35,9 @@ _GPU = re.compile(
     r"(?![A-Za-z0-9.]?\d|[a-z]{2})"
 )
 _FILE = re.compile(r"(?<![\w/.-])[\w/.+-]{1,200}\.(?:so(?:\.\d+)*|dll)")
+_ABOUT_A_GPU = re.compile(
+    r"(?i)gpu|card|nvidia|卡|グラボ|(?:\b(?:my|an?|on|with|two|dual|\dx)|[^\0-\x7f]) ?[2-5]0[6-9]0\b(?! [a-z]+/)"
+)
 _BANNER = re.compile(r"nvidia-smi|driver version", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!?;] |[。，；]|, but ")
 _PLAUSIBLE = {Kind.CUDA: (6, 14), Kind.CUDNN: (2, 12), Kind.PYTHON: (2, 3), Kind.COMPILER: (4, 20), Kind.GLIBC: (2, 2)}
@@ -104,6 +107,8 @@ def _files(line: str, start: int) -> Iterator[Hit]:
 
 def _gpus(line: str, written: str, start: int) -> Iterator[Hit]:
     for found in _GPU.finditer(line):
+        if found[0].isdigit() and not _ABOUT_A_GPU.search(line[max(0, found.start() - 24) : found.end() + 12]):
+            continue
         if (
             not (found["bare"] and written[found.start()] == "\0")
             and known_name(found[0])

@@ -20,6 +20,10 @@ _GPU = re.compile(
     r"\(PCI:([\w:.]+)\)|\b(?:GPU |cuda:|on device |current device: )(\d{1,2})\b(?![:.]\d)|:\d+ \[(\d+)\] "
 )
 _MEMBER = re.compile(r"\b([a-z][\w.-]{0,80}):\d+:\d+ \[\d+\] [^\n]{0,60}comm \S+ rank (\d+)|host : (\S+)\nrank : (\d+)")
+_JOB_HOST = re.compile(
+    r"executed on host\(s\) <(?:\d+\*)?([\w.-]+)>,|^(?:SLURM_(?:JOB_)?NODELIST ?[=:]|Running on (?:host|node):?) ?([\w.-]+)$",
+    re.MULTILINE,
+)
 _FILE_RANK = re.compile(r"(?:rank|worker|task|proc)[-_.]?(\d+)|attempt_\d+[/\\](\d+)[/\\]", re.IGNORECASE)
 _FILE_HOST = re.compile(r"(?<![a-z])((?:node|host|gpu|cn|nid|dgx|compute|ip)[-_]?\d+(?:-\d+)*)", re.IGNORECASE)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -52,6 +56,11 @@ def writer_of_file(name: str) -> Writer:
 def hosts_of_ranks(text: str) -> dict[int, str]:
     """The hosts that NCCL's start-up lines and torchrun's summary give for ranks."""
     return {int(found[2] or found[4]): found[1] or found[3] for found in _MEMBER.finditer(text)}
+
+
+def host_of_job(text: str) -> str | None:
+    """The one host that a scheduler or a batch script says the job ran on."""
+    return _group(_JOB_HOST.search(text))
 
 
 def time_of(line: str) -> str | None:

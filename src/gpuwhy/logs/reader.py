@@ -42,6 +42,7 @@ class _Reader:
         self.per_subject: Counter[tuple[Kind, str]] = Counter()
         self.keys_of_line: dict[int, set[Hashable]] = {}
         self.hosts: dict[int, str] = {}
+        self.job_host: str | None = None
         self.speaker: str | None = None
         self.run = 0
         self.failed = False  # in this run
@@ -62,6 +63,8 @@ class _Reader:
             self.speaker = ""
         if " rank " in text.lower and len(self.hosts) < _MOST_RANKS:
             self.hosts = ranks.hosts_of_ranks(text.string) | self.hosts
+        if " on host" in text.lower or " on node" in text.lower or "nodelist" in text.lower:
+            self.job_host = self.job_host or ranks.host_of_job(text.string)
         if self.exited_at is not None:
             self.exited_at = -1
         limits = _next_boundaries(text, hits)
@@ -139,6 +142,8 @@ class _Reader:
         scope = fact.scope
         if scope.host is None and scope.rank in self.hosts:
             scope = scope._replace(host=self.hosts[scope.rank])
+        elif scope.host is None and fact.kind is Kind.EVENT:
+            scope = scope._replace(host=self.job_host)
         return fact._replace(scope=scope, evidence=fact.evidence and fact.evidence._replace(times=max(times, 1)))
 
 
