@@ -113,6 +113,7 @@ def test_the_token_is_not_carried_to_another_address(api, run):
     ("variables", "said"),
     [
         ({"GITHUB_API_URL": ""}, "GITHUB_API_URL is not set"),
+        ({"GITHUB_API_URL": "no-address"}, "must be an https address"),
         ({"GITHUB_TOKEN": ""}, "GITHUB_TOKEN is not set"),
         ({"INPUT_DRY_RUN": "yes"}, "must be true or false"),
         ({"INPUT_ISSUE": "seven"}, "must be an issue's number"),

@@ -111,7 +111,7 @@ def _copies(machine: Machine, name: str, lookup: Lookup) -> Iterator[tuple[str, 
     name = name.lower() if view.fold_case else name
     family = _family(name)
     rank = {folder: index for index, folder in enumerate(searched)}
-    for folder in sorted(view.folders, key=lambda folder: rank.get(folder, len(rank))):
+    for folder in sorted(view.folders, key=lambda folder: (rank.get(folder, len(rank)), folder)):
         entries = view.folders[folder]
         for each in sorted(entries, key=lambda each: each != name):
             binary = view.binaries.get(entries[each])
