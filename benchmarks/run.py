@@ -1,6 +1,6 @@
 """What `gpuwhy run` adds to a job's time, and its memory as the output grows. Linux.
 
-python benchmarks/run.py [--seconds 10] [--rounds 3]
+python benchmarks/run.py [--seconds 10] [--rounds 3] [--megabytes 50 500 5000]
 """
 
 import argparse
@@ -65,6 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=10)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--megabytes", type=int, nargs="*", default=[50, 500, 5000], help="of output, for memory")
     args = parser.parse_args()
     job = [sys.executable, "-c", STEADY, str(1000 * args.seconds)]
     for terminal in (False, True):
@@ -75,7 +76,7 @@ def main() -> None:
             f"{watched / bare - 1:+.1%}; {work - bare_work:.2f} s more processor time, beside the job",
             flush=True,
         )
-    for megabytes in (50, 500, 5000):
+    for megabytes in args.megabytes:
         print("{} MB of output: {:.0f} MiB to pass it on, {:.0f} MiB to read it".format(megabytes, *memory(megabytes)))
 
 

@@ -14,7 +14,7 @@ from contextlib import suppress
 from gpuwhy.model.facts import Fact
 from gpuwhy.workflows.run.backlog import Backlog
 from gpuwhy.workflows.run.ending import Ending, Tell
-from gpuwhy.workflows.run.relay import Relay, destinations, final_status
+from gpuwhy.workflows.run.relay import Relay, destinations, final_status, is_console
 
 _LAST_OUTPUT = 0.5  # seconds; a process that the job left behind may hold its pipes for ever
 
@@ -23,8 +23,9 @@ def run(command: Sequence[str], tell: Tell) -> int:
     backlog = Backlog()
     relays = [Relay(streams, *os.pipe(), backlog.add) for streams in destinations()]
     inlets = {stream: relay.inlet for relay in relays for stream in relay.streams}
-    # A pipe would make Python hold back what it prints at once on a console.
-    environ = {"PYTHONUNBUFFERED": "1", **os.environ} if os.isatty(1) else None
+    # On a pipe, Python would hold back what it prints, and fail on a character that the code page lacks.
+    as_on_console = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": f"{os.device_encoding(1) or 'utf-8'}:replace"}
+    environ = {**as_on_console, **os.environ} if is_console(1) else None
     interrupted = threading.Event()
     for name in ("SIGINT", "SIGBREAK"):  # The console sends these to the job too.
         if hasattr(signal, name):

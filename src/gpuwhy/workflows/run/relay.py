@@ -22,9 +22,18 @@ def destinations() -> list[tuple[int, ...]]:
     for descriptor in (1, 2):
         with suppress(OSError):
             status = os.fstat(descriptor)
-            place = (status.st_dev, status.st_ino) if status.st_ino else os.isatty(descriptor) or -descriptor
+            place = (status.st_dev, status.st_ino) if status.st_ino else is_console(descriptor) or -descriptor
             places[place] = (*places.get(place, ()), descriptor)
     return list(places.values())
+
+
+def is_console(descriptor: int) -> bool:
+    """On Windows, `isatty` is true of NUL too."""
+    try:
+        os.get_terminal_size(descriptor)
+    except (OSError, ValueError):
+        return False
+    return True
 
 
 class Relay:
