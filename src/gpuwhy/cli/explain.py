@@ -10,7 +10,9 @@ from gpuwhy.cli.progress import ProgressBar
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", metavar="PATH", help="logs, folders or archives; - or none for standard input")
+    parser.add_argument(
+        "paths", nargs="*", metavar="PATH", help="logs, folders or archives; - or none for standard input"
+    )
     group = parser.add_argument_group("the machine that the log came from (by default none plays a part)")
     group.add_argument("--here", action="store_true", help="this one, with the active environment's Python")
     one = group.add_mutually_exclusive_group()
