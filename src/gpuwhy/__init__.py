@@ -7,19 +7,45 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from gpuwhy.api.check import check
+    from gpuwhy.api.compat import compat
+    from gpuwhy.api.diff import diff
     from gpuwhy.api.explain import explain, explain_files
+    from gpuwhy.api.fix import fix
+    from gpuwhy.api.snapshot import snapshot
+    from gpuwhy.api.triage import triage
+    from gpuwhy.api.which import which
     from gpuwhy.model.errors import InputError
     from gpuwhy.model.report import Report
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Report", "explain", "explain_files"]
+__all__ = [
+    "InputError",
+    "Report",
+    "check",
+    "compat",
+    "diff",
+    "explain",
+    "explain_files",
+    "fix",
+    "snapshot",
+    "triage",
+    "which",
+]
 
 # Imported on first use, so that each command pays only for what it needs.
 _HOMES = {
     "InputError": "gpuwhy.model.errors",
     "Report": "gpuwhy.model.report",
+    "check": "gpuwhy.api.check",
+    "compat": "gpuwhy.api.compat",
+    "diff": "gpuwhy.api.diff",
     "explain": "gpuwhy.api.explain",
     "explain_files": "gpuwhy.api.explain",
+    "fix": "gpuwhy.api.fix",
+    "snapshot": "gpuwhy.api.snapshot",
+    "triage": "gpuwhy.api.triage",
+    "which": "gpuwhy.api.which",
 }
 
 

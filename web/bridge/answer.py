@@ -22,7 +22,7 @@ def answer(paths: Sequence[str]) -> str:
         return json.dumps({"refusal": str(error)})
     wording = {
         "noFault": words.no_fault(report),
-        "undetermined": words.UNDETERMINED,
+        "undetermined": words.undetermined(report),
         "severities": words.SEVERITIES,
         "fixLabels": [[words.fix_labels(fix).strip("()") for fix in finding.fixes] for finding in report.findings],
         "writer": words.writer(report.first_failure) if report.first_failure else "",

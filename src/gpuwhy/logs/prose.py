@@ -28,7 +28,7 @@ _VERSION = re.compile(
 )
 _PUNCTUATION = re.compile(r"\([^()\d]*\)|[\W_]+|[^\x00-\u024f]+")
 _GPU = re.compile(
-    r"(?<![A-Za-z0-9_.=/-])(?:(?i:(?:nvidia[ -]?)?(?:geforce|rtx|gtx|gt|tesla|quadro|titan|jetson|grid|nvidia)"
+    r"(?:(?<![A-Za-z0-9_.=/-])|(?<=\dx))(?:(?i:(?:nvidia[ -]?)?(?:geforce|rtx|gtx|gt|tesla|quadro|titan|jetson|grid|nvidia)"
     r"(?:[ -]?(?:rtx|gtx|gt|pro|titan|agx))*[ -]?(?:[a-z]{0,2}\d{1,4}|x \(pascal\)|xp?\b|v\b|nano|orin|xavier|thor)"
     r"(?:[ -]?(?:ti|super|ada|mx?|[sgcd])(?![a-z]))*|\d{3,4} ?(?:ti|mx)\b)"
     r"|(?P<bare>(?:[2-5]0[6-9]0|G?[AHBVP][1-8]00|A[4-6]000|A[134]0G?|[KPM][48]0|L40S?|L[24]0?|T4|H20|GB10)))"

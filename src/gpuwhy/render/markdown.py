@@ -80,7 +80,7 @@ class _Page:
 
     def open_failures(self) -> Iterator[str]:
         report = self.report
-        yield f"### ? {words.UNDETERMINED if report.verdict == 'undetermined' else words.ANOTHER_FAILURE}"
+        yield f"### ? {words.undetermined(report) if report.verdict == 'undetermined' else words.ANOTHER_FAILURE}"
         yield from self.quotes("Evidence", report.symptoms)
         yield "\n".join(
             f"{number}. {code(cause)}: {self.prose(why)}\\\n   Check: {code(self.redactor.command(check))}"

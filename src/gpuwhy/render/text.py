@@ -20,7 +20,7 @@ def render_text(report: Report, width: int = 100, colour: bool = False, unicode:
     if report.verdict == "none":
         page.headline("✓", "good", words.no_fault(report))
     elif report.verdict == "undetermined":
-        page.headline("?", "warn", words.UNDETERMINED, "undetermined")
+        page.headline("?", "warn", words.undetermined(report), "undetermined")
         _open_failures(page, report)
     failure = report.first_failure
     if failure and report.verdict == "none":

@@ -12,7 +12,6 @@ RISKS = {
     "edits-code": "edits code",
 }
 SEVERITIES = {"fatal": "", "degraded": "The program runs on without it.", "optional": "Few programs need it."}
-UNDETERMINED = "A GPU failure, but the evidence fits several causes"
 ANOTHER_FAILURE = "Another failure fits several causes"
 
 
@@ -36,6 +35,12 @@ def writer(failure: Failure) -> str:
 def fix_labels(fix: Fix) -> str:
     labels = [*filter(None, [RISKS[fix.risk]]), "proved on the known facts" if fix.proved else "not proved"]
     return f"({'; '.join(labels)})"
+
+
+def undetermined(report: Report) -> str:
+    if report.candidates or report.symptoms:
+        return "A GPU failure, but the evidence fits several causes"
+    return "The records don't cover this"
 
 
 def no_fault(report: Report) -> str:

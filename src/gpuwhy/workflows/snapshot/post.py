@@ -17,7 +17,7 @@ def to_markdown(machine: Machine) -> str:
     lines = [prose(line) for line in (", ".join(filter(None, system)), *report.notes)]
     lines += [f"✗ {prose(finding.summary)} ({code(finding.cause)})" for finding in report.findings]
     if not report.findings:
-        lines.append(words.UNDETERMINED if report.verdict == "undetermined" else words.no_fault(report))
+        lines.append(words.undetermined(report) if report.verdict == "undetermined" else words.no_fault(report))
     summary = "To examine it, save this text as FILE and run <code>gpuwhy check --snapshot FILE</code>"
     parts = HEADING, "\n".join(f"- {line}" for line in lines), folded(summary, block(to_block(machine)))
     return "\n\n".join(parts) + "\n"
