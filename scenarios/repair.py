@@ -18,7 +18,8 @@ from scenarios.build import SCENARIOS, Built, build
 
 # What a framework prints when a library won't load.
 _TROUBLE = re.compile(
-    r"Could not load dynamic library '(?!libnvinfer|libcuda\.)|cannot open shared|undefined symbol: (?!cu[A-Z])|"
+    r"Could not load dynamic library '(?!libnvinfer|libcuda\.)|(?<!libcuda\.so\.1: )cannot open shared|"
+    r"undefined symbol: (?!cu[A-Z])|"
     r"file too short|Unable to load cuDNN|does not exist|not compatible with|version incompatibility|cuInit.*\(34\)"
 )
 # Installers keep the settings that lead them to their indexes.
@@ -49,7 +50,7 @@ def _repair(built: Built) -> tuple[str, list[str]]:
     _unshare(prefix)
     plan = json.loads(_fix(built, "--json").stdout)
     left = {finding["cause"] for finding in plan["remaining"]}
-    if unexpected := [cause for cause in left if not cause.startswith("driver-") and cause != "gpu-not-visible"]:
+    if unexpected := [finding["cause"] for finding in plan["remaining"] if not _lies_in_host(finding)]:
         return "no whole plan", [f"left: {cause}" for cause in unexpected]
     if not plan["plan"]:
         return f"{', '.join(left)} lies in the host, which no package repairs", []
@@ -63,6 +64,10 @@ def _repair(built: Built) -> tuple[str, list[str]]:
     problems += [f"not restored: {path}" for path in sorted({path for path, _ in before ^ after})[:5]]
     steps = " ".join(step["summary"] for step in plan["plan"]).replace(f"{built.folder}/", "")
     return f"{steps} [{count} files mapped as predicted; {len(after)} restored]", problems
+
+
+def _lies_in_host(finding: dict[str, str]) -> bool:
+    return finding["cause"].startswith(("driver-", "gpu-not-visible")) or finding["subject"] in ("cuda", "nvml")
 
 
 def _unshare(prefix: Path) -> None:
