@@ -158,3 +158,9 @@ def test_the_host_comes_from_the_schedulers_summary():
 @pytest.mark.parametrize(("line", "gpu"), [("5080 tokens/s", None), ("It fails on my 5080.", "5080")])
 def test_a_bare_number_is_a_gpu_only_where_one_is_spoken_of(line, gpu):
     assert explain(line).facts.get("gpu") == gpu
+
+
+@pytest.mark.parametrize("signal", [-9, -11, -6])
+def test_a_rank_that_died_in_silence_is_blamed_before_those_that_lost_it(signal):
+    report = explain("[rank0]: RuntimeError: [gloo/pair.cc:537] Connection reset by peer", exited(3, signal))
+    assert (report.verdict, report.first_failure.rank) == ("none", 3)

@@ -110,7 +110,7 @@ def test_triage_workers_start_from_the_zip(bare):
 
 def test_every_command_and_every_dependency_imports(pyz):
     program = (
-        "import sys; sys.path.insert(0, sys.argv[1]); import pefile, pynvml, rich.progress, yaml, pkgutil, gpuwhy.cli\n"
+        "import sys; sys.path.insert(0, sys.argv[1]); import pynvml, rich.progress, yaml, pkgutil, gpuwhy.cli\n"
         "names = [module.name for module in pkgutil.iter_modules(gpuwhy.cli.__path__)]\n"
         "for name in names: __import__('gpuwhy.cli.' + name)\n"
         "print(*names)"

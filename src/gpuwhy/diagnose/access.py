@@ -10,6 +10,7 @@ from gpuwhy.knowledge.causes import event
 from gpuwhy.model.facts import Fact, Kind, Origin
 from gpuwhy.model.report import RuledOut
 
+_MIB_PER = {"gib": 1024, "b": 2**-20}
 _NEARLY_FULL = 0.1  # of the memory is left
 
 
@@ -51,6 +52,8 @@ def _occupied(setup: Setup) -> Iterator[Outcome]:
             + f" It is held by {full[0].get('holders')}." * bool(full[0].get("holders"))
         )
         yield Conflict("out-of-memory", "The GPU's memory is already taken", detail, (full[0],))
+    elif any(fact.get("at_failure") and free > total / 2 for fact, (free, total) in sized):
+        yield RuledOut("out-of-memory", "More than half of the GPU's memory was free when it failed.")
     modes = [fact for fact, _ in sized if fact.get("compute_mode")]
     if held := [fact for fact in modes if fact.get("compute_mode").lower() != "default"]:
         yield Conflict("gpu-busy", "The GPU is in exclusive mode, so it serves one process at most", facts=(held[0],))
@@ -62,8 +65,8 @@ def _memory(fact: Fact) -> tuple[float, float] | None:
     """Free and total MiB."""
 
     def size(key: str) -> float:
-        text = fact.get(key).lower()
-        return float(text.removesuffix("mib").removesuffix("gib")) * (1024 if text.endswith("gib") else 1)
+        number = fact.get(key).rstrip("GMiBgmb")
+        return float(number) * _MIB_PER.get(fact.get(key)[len(number) :].lower(), 1)
 
     try:
         total = size("total_mib")

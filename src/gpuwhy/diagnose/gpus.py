@@ -13,6 +13,7 @@ from gpuwhy.model.facts import Kind, Origin
 from gpuwhy.model.report import RuledOut
 from gpuwhy.model.version import compare, parse, short
 
+_NEWEST = (10, 0)  # the generation that most programs in use predate
 _RECENT, _AGED = (8, 0), (6, 2)  # No build has dropped a GPU from the first on; most now lack those up to the second.
 
 
@@ -46,6 +47,9 @@ def _judge_gpu(setup: Setup, gpu: Gpu) -> Iterator[Outcome]:
     yield from _by_cudnn(setup, gpu)
     yield from _by_flags(setup, gpu)
     data = {"capability": gpu.capability}
+    if parse(gpu.capability) >= _NEWEST and not setup.runtimes:
+        summary, detail = f"The program's CUDA libraries are older than {gpu}", "Those that it ships must be replaced."
+        yield Conflict("gpu-too-new", summary, detail, (gpu.fact,), data=data, hint="gpu-newer-than-libraries")
     if parse(gpu.capability) >= _RECENT:
         summary = f"The build is too old for {gpu}"
         yield Conflict(

@@ -17,6 +17,8 @@ from gpuwhy.model.version import compare, parse, satisfies, short
 
 def interpret(fact: Fact, setup: Setup) -> Reading:
     reading = Reading.of(fact)
+    if any(setup.at(name) or setup.one(Kind.EVENT, name) for name in reading.event.unless_with):
+        reading = reading.but(likely=False)
     rule = _RULES.get(fact.subject)
     return rule(reading, setup) if rule else reading
 
@@ -30,7 +32,9 @@ def _status_number(reading: Reading, setup: Setup) -> Reading:
     status = status_by_number(api, int(reading.fact.get("number")), release)
     if not status.event:
         return reading.but(role="notice", says=f"{status.label} is no error.")
-    return Reading.of(reading.fact, status.event, status=status.label)
+    return interpret(
+        reading.fact._replace(subject=status.event, details={**reading.fact.details, "status": status.label}), setup
+    )
 
 
 def _cudnn_refused(reading: Reading, setup: Setup) -> Reading:
@@ -56,9 +60,16 @@ def _cudnn_refused(reading: Reading, setup: Setup) -> Reading:
     )
 
 
-def _no_device(reading: Reading, setup: Setup) -> Reading:
-    """On WSL, a Linux driver installed over the Windows one gives the same answer as a hidden GPU."""
-    return reading.but(likely=False) if setup.at("wsl") else reading
+def _unknown_error(reading: Reading, setup: Setup) -> Reading:
+    """At start-up no kernel has run yet, which leaves the driver."""
+    line = reading.fact.evidence.text.lower() if reading.fact.evidence else ""
+    starting = any(word in line for word in ("cuinit", "init fail", "getdevicecount", "initializ"))
+    return Reading.of(reading.fact, "cuda-unknown-at-start") if starting else reading
+
+
+def _process_exit(reading: Reading, setup: Setup) -> Reading:
+    crashed = reading.fact.evidence and "egmentation" in reading.fact.evidence.text
+    return Reading.of(reading.fact, "crash-on-gpu") if crashed and setup.one(Kind.EVENT, "only-on-the-gpu") else reading
 
 
 def _no_wheel(reading: Reading, setup: Setup) -> Reading:
@@ -69,7 +80,8 @@ def _no_wheel(reading: Reading, setup: Setup) -> Reading:
     if python and release and not satisfies(python.value, release.python):
         says = f"{package} {version} has no build for Python {short(python.value)}"
         return reading.meaning("python-unsupported", says, f"It needs Python {release.python}.", python)
-    if "+" in version and not any(fact.get("variants") for fact in setup.all(Kind.EVENT, "no-wheel")):
+    offered = " ".join(fact.get("offered") for fact in setup.all(Kind.EVENT, "no-wheel")).replace(",", " ").split()
+    if "+" in version and (not offered or version.partition("+")[0] in offered):
         return Reading.of(reading.fact, "program-error")
     return reading
 
@@ -80,7 +92,8 @@ _RULES: dict[str, Callable[[Reading, Setup], Reading]] = {
     "cudnn-refused": _cudnn_refused,
     "capability-unsupported": architectures.unsupported,
     "arch-rejected": architectures.rejected,
-    "no-device": _no_device,
+    "cuda-unknown": _unknown_error,
+    "process-exit": _process_exit,
     "library-not-found": loading.file_not_found,
     "library-unloadable": loading.unloadable,
     "dependency-not-found": loading.dependency_not_found,

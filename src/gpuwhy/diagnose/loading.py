@@ -32,6 +32,7 @@ def file_not_found(reading: Reading, setup: Setup) -> Reading:
     return (
         _among_copies(reading, setup, name, file)
         or (by_log and (_by_search_path(reading, setup, name, file) or _by_versions(reading, setup, name, file)))
+        or _by_launcher(reading, setup, name)
         or reading.meaning("library-missing", f"{_title(file, name)} can't be found", _needed(reading, file))
     )
 
@@ -95,9 +96,11 @@ def _by_search_path(reading: Reading, setup: Setup, name: str, file: LibraryFile
     toolkits = [found[1] for entry in entries if (found := _TOOLKIT_FOLDER.fullmatch(entry))]
     toolkits = [path for path in toolkits if file.ships_with(short(path.rpartition("cuda")[2])) is not False]
     if not toolkits:
-        return None
+        if variable.origin is not Origin.PRINTED or any(file.ships_with(t.value) is False for t in setup.toolkits):
+            return None
+        toolkits = ["/usr/local/cuda"]  # The program has loaded the rest of this toolkit from somewhere.
     says = f"{_title(file, name)} is off the search path"
-    detail = f"The toolkit keeps it in {own}, and only its lib64 is on LD_LIBRARY_PATH."
+    detail = f"The toolkit keeps it in {own}, which is not on LD_LIBRARY_PATH."
     return reading.meaning("library-off-path", says, detail, variable, folder=f"{toolkits[0]}/{own}")
 
 
@@ -138,6 +141,13 @@ def _by_versions(reading: Reading, setup: Setup, name: str, file: LibraryFile) -
     return None
 
 
+def _by_launcher(reading: Reading, setup: Setup, name: str) -> Reading | None:
+    if clue := setup.one(Kind.EVENT, "only-from-a-shell"):
+        detail = "It loads in a shell, whose variables an IDE, a service or sudo doesn't inherit."
+        return reading.meaning("library-off-path", f"{name} is not on this process's search path", detail, clue)
+    return None
+
+
 def _driver_file(reading: Reading, setup: Setup, name: str) -> Reading:
     """The driver's own libraries come from no package, so their absence means something else."""
     copy = next(
@@ -156,7 +166,7 @@ def _driver_file(reading: Reading, setup: Setup, name: str) -> Reading:
     ):
         detail = f"The program asks for the unversioned name, and drivers often install only {name}.1."
         return reading.meaning("library-off-path", says, detail)
-    if re.search(r"\.so\.\d{3}", name):
+    if reading.event.subject == "nvidia-driver-part" and re.search(r"\.so\.\d{3}", name):
         return reading.meaning("driver-mismatch", f"A part of one driver release, {name}, is asked for and gone")
     absent = Reading.of(reading.fact, "driver-absent").but(
         says=f"The driver's library, {name}, can't be found", subject=reading.event.subject

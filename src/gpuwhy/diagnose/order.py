@@ -64,10 +64,23 @@ def _may_lead(first: Reading, then: Reading, earlier: bool) -> bool:
     if role == "error":
         # A GPU error may be printed after the timeouts that it caused; within one log, a program's own never is.
         return earlier or not is_foreign(first) or first.fact.scope.source != then.fact.scope.source
+    if _cut_off_by(then, first):
+        return True
+    if _cut_off_by(first, then) or (first.fact.get("signal") == "6" and not is_foreign(then)):
+        return False  # NCCL's watchdog aborts the ranks that waited.
     if later_role == "knock-on":
         # Schedulers report a kill for memory only when the whole job has ended.
         return role == "stop" and (earlier or first.fact.subject == "host-out-of-memory")
     return earlier and not (role == "knock-on" and then.fact.subject == "host-out-of-memory")
+
+
+def _cut_off_by(lost: Reading, death: Reading) -> bool:
+    """Peers notice that a process has died before its launcher reports it."""
+    if lost.event.role != "knock-on":
+        return False
+    if lost.fact.subject == "peer-lost":
+        return death.fact.subject == "killed"
+    return is_foreign(lost) and death.fact.subject in ("killed", "crashed-by-signal")
 
 
 def first_of(readings: Sequence[Reading]) -> Reading | None:
@@ -91,7 +104,7 @@ def as_failure(first: Reading, readings: Sequence[Reading], distributed: bool) -
     ranked = [other for other in readings if other.fact.scope.rank is not None and same_run(other.fact.scope, scope)]
     if rank is None and first.event.role == "error" and (ranked or distributed):
         # Unlabelled output: a process that names its GPU is that GPU's rank, and else the launcher says who exited.
-        exits = [other.fact.scope.rank for other in ranked if other.event.role == "exit"]
+        exits = [other.fact.scope.rank for other in ranked if other.event.role in ("exit", "stop")]
         waited = any(other.event.role == "knock-on" for other in ranked)
         rank = int(gpu) if gpu and gpu.isdigit() else exits[0] if exits and not waited else None
     reasons = [

@@ -33,7 +33,13 @@ def _cpu_builds(setup: Setup) -> Iterator[Outcome]:
             summary = f"{build} is a CPU-only build"
             if setup.os == "windows" and family_of(build.package) == "tensorflow":
                 summary = f"{build} can't use a GPU on native Windows"
-            yield Conflict("cpu-only-build", summary, facts=(build.fact,), data=data, alone=build.known_first_hand)
+            yield Conflict(
+                "cpu-only-build",
+                summary,
+                facts=(build.fact,),
+                data=data,
+                alone=build.known_first_hand or (bool(setup.gpus) and not build.guessed),
+            )
     gpu_builds = [
         b for b in setup.builds if b.cuda not in ("", "none") and ("+" in b.version or b.fact.kind is Kind.BUILD)
     ]

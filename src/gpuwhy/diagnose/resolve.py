@@ -142,7 +142,7 @@ def _likeliest(reading: Reading, judgement: Judgement) -> str | None:
         if any(setup.at(place) for place in ("colab", "kaggle")) and "gpu-not-visible" in reading.event.causes:
             return "gpu-not-visible"
         sure = all(runtime.certain for runtime in setup.runtimes) if first == "driver-too-old" else True
-        if setup.driver_answers and sure:
+        if first == "out-of-memory" or (setup.driver_answers and sure):
             return None
     return first
 

@@ -32,6 +32,7 @@ class Event(NamedTuple):
     causes: Sequence[str] = ()
     detail: str = ""
     likely: bool = False
+    unless_with: Sequence[str] = ()
     settled_by: Sequence[str] = ()
     role: Role = "error"
     severity: Severity = "fatal"

@@ -28,6 +28,9 @@ _COMPLAINT = re.compile(
     r"(?i:error|exception|fatal|warning|critical)(?: [A-Z]+\d+)?\]? ?[:!\]：]|(?:^|\s)[EF]\d* |^Cannot |^Unable "
     r"|\b(?:ERROR|FATAL|FAILED_\w+:|INTERNAL:|WARN(?:ING)?|Error|Failed|failed:)"
 )
+_A_PERSON = re.compile(
+    r"[?？]|\bI\b|(?i:\b(?:my|we|you|maybe|if|whether|should|when|requires?|needs?)\b)|^[#*-]|^\w+[.(=]"
+)
 _NETWORK = re.compile(r"BrokenPipe|ConnectionReset|DistNetwork|DistStore|Rendezvous|EOFError|Socket Timeout")
 _MASKED = ("Exception ignored", "Original exception was")
 
@@ -64,12 +67,12 @@ def error_lines(text: Text) -> set[int]:
 
 
 def _is_error_line(text: Text, index: int) -> bool:
-    """Whether a program is complaining on a line, rather than a person writing or a traceback quoting code."""
+    """Whether a program may be complaining on a line, rather than a person writing or a traceback quoting code."""
     body = text.bodies[index]
     if body.startswith(("raise ", "assert ", "print(", "except ")):
         # Where a paste ends at the `raise`, that is all there is.
         return body.startswith("raise ") and not any("Error" in later for later in text.bodies[index + 1 : index + 4])
-    return bool(_COMPLAINT.search(body, 0, 400))
+    return bool(_COMPLAINT.search(body, 0, 400)) or not (len(body) > 160 or _A_PERSON.search(body))
 
 
 def in_traceback(text: Text, index: int) -> bool:

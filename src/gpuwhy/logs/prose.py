@@ -30,13 +30,13 @@ _PUNCTUATION = re.compile(r"\([^()\d]*\)|[\W_]+|[^\x00-\u024f]+")
 _GPU = re.compile(
     r"(?:(?<![A-Za-z0-9_.=/-])|(?<=\dx))(?:(?i:(?:nvidia[ -]?)?(?:geforce|rtx|gtx|gt|tesla|quadro|titan|jetson|grid|nvidia)"
     r"(?:[ -]?(?:rtx|gtx|gt|pro|titan|agx))*[ -]?(?:[a-z]{0,2}\d{1,4}|x \(pascal\)|xp?\b|v\b|nano|orin|xavier|thor)"
-    r"(?:[ -]?(?:ti|super|ada|mx?|[sgcd])(?![a-z]))*|\d{3,4} ?(?:ti|mx)\b)"
-    r"|(?P<bare>(?:[2-5]0[6-9]0|G?[AHBVP][1-8]00|A[4-6]000|A[134]0G?|[KPM][48]0|L40S?|L[24]0?|T4|H20|GB10)))"
+    r"(?:[ -]?(?:ti|super|ada|mx?|[sgcd])(?![a-z]))*|\d{3,4} ?(?:tis?|mx|m|super)(?![a-z]))"
+    r"|(?P<bare>(?:[2-5]0[6-9]0|10[5-8]0|16[56]0|G?[AHBVP][1-8]00|A[4-6]000|A[134]0G?|[KPM][48]0|L40S?|L[24]0?|T4|H20|GB10)))"
     r"(?![A-Za-z0-9.]?\d|[a-z]{2})"
 )
 _FILE = re.compile(r"(?<![\w/.-])[\w/.+-]{1,200}\.(?:so(?:\.\d+)*|dll)")
 _ABOUT_A_GPU = re.compile(
-    r"(?i)gpu|card|nvidia|卡|グラボ|(?:\b(?:my|an?|on|with|two|dual|\dx)|[^\0-\x7f]) ?[2-5]0[6-9]0\b(?! [a-z]+/)"
+    r"(?i)gpu|card|nvidia|卡|グラボ|(?:\b(?:my|an?|on|with|two|dual|\dx)|[^\0-\x7f]) ?\d{4}(?![\w-]| [a-z]+/)"
 )
 _BANNER = re.compile(r"nvidia-smi|driver version", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!?;] |[。，；]|, but ")
@@ -125,6 +125,10 @@ def _versions(name: re.Match[str], line: str, following: str, start: int) -> Ite
         rest = f"{rest} {following[:40]}" if line.startswith(("#", "*")) or line.endswith((":", "__", ")")) else ""
     number = _VERSION.search(rest)
     if number is None or not _only_filler(rest[: number.start()]):
+        return
+    if rest.startswith(
+        (" or later", " or earlier", " or newer", " or higher", " and above", " and later"), number.end()
+    ):
         return
     word, version = name[0].lower(), number[0].replace(" ", "")
     span = start + name.start(), start + min(name.end() + number.end(), len(line))
