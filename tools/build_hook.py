@@ -10,6 +10,14 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 
+def _for_use(name: str, table: dict[str, Any]) -> dict[str, Any]:
+    """A table less what only maintainers and tests read: half of the catalogue is examples and sources."""
+    for message in table["message"].values() if name == "messages" else ():
+        for key in ("match", "no_match", "source"):
+            message.pop(key, None)
+    return table
+
+
 class IndexHook(BuildHookInterface):
     folder: str | None = None
 
@@ -20,7 +28,7 @@ class IndexHook(BuildHookInterface):
         self.folder = tempfile.mkdtemp(prefix="gpuwhy-index-")
         for name in store["table_names"]():
             target = Path(self.folder, f"{name}.json")
-            target.write_text(json.dumps(store["compile_table"](name), separators=(",", ":")), encoding="ascii")
+            target.write_text(json.dumps(_for_use(name, store["compile_table"](name)), separators=(",", ":")), encoding="ascii")
             build_data["force_include"][str(target)] = f"gpuwhy/knowledge/index/{name}.json"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:

@@ -2,6 +2,6 @@
 
 import sys
 
-from gpuwhy.cli.main import main
+from gpuwhy.cli.main import start
 
-sys.exit(main())
+sys.exit(start())

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 from gpuwhy import __version__
 from gpuwhy.model.errors import InputError
@@ -49,14 +51,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
+def start() -> int:
+    """The console script. Start-up makes many objects and no garbage, so the collector is held back."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status
+
+
 def _dispatch(name: str, rest: list[str]) -> int:
     if name not in COMMANDS:
         if os.path.exists(name):
             raise InputError(f"{name} is not a command. To diagnose that log, run: gpuwhy explain {name}")
         _overview().parse_args([name])
     command = __import__(f"gpuwhy.cli.{name}", fromlist=["run"])
-    parser = argparse.ArgumentParser(prog=f"gpuwhy {name}", description=command.__doc__)
+    # Adding an argument makes a formatter, which imports shutil unless it is given a width.
+    unmeasured = partial(argparse.HelpFormatter, width=80)
+    parser = argparse.ArgumentParser(prog=f"gpuwhy {name}", description=command.__doc__, formatter_class=unmeasured)
     command.add_arguments(parser)
+    if parser.formatter_class is unmeasured:
+        parser.formatter_class = argparse.HelpFormatter
     status: int = command.run(parser.parse_args(rest))
     return status
 
@@ -65,7 +79,8 @@ def _overview() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="gpuwhy",
         description="Tells you why your GPU code won't run, shows the evidence, and gives the smallest fix.",
-        epilog="Exit status: 0 no GPU fault, 1 a fault (named or not), 2 bad usage or unreadable input.",
+        epilog="Exit status: 0 no GPU fault; 1 a fault, named or not (for diff, a difference that matters); "
+        "2 bad usage or unreadable input. run returns its command's.",
     )
     parser.add_argument("--version", action="version", version=f"gpuwhy {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

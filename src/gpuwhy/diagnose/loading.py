@@ -10,10 +10,11 @@ from gpuwhy.diagnose.setup import Setup, best
 from gpuwhy.knowledge.libraries import LibraryFile, base_name, identify, libraries
 from gpuwhy.knowledge.store import table
 from gpuwhy.model.facts import Kind, Origin
+from gpuwhy.model.pattern import lazy
 from gpuwhy.model.version import compare, short
 
 _SYSTEM_VERSIONS = {"GLIBC": "glibc", "GLIBCXX": "libstdc++", "CXXABI": "libstdc++", "GCC": "libgcc", "GOMP": "libomp"}
-_TOOLKIT_FOLDER = re.compile(r"(.*/cuda[^/]*(?:/[\d.]+)?)/lib(?:64)?/?")
+_TOOLKIT_FOLDER = lazy(r"(.*/cuda[^/]*(?:/[\d.]+)?)/lib(?:64)?/?")
 
 
 def file_not_found(reading: Reading, setup: Setup) -> Reading:

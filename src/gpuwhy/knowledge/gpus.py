@@ -6,9 +6,10 @@ import re
 from functools import cache
 
 from gpuwhy.knowledge.store import table
+from gpuwhy.model.pattern import lazy
 
-_VENDOR_WORDS = re.compile(r"NVIDIA|GEFORCE|TESLA|\(R\)|\(TM\)")
-_CAPABILITY = re.compile(r"(?:SM_?|COMPUTE_)(\d{1,2})(\d)[AF]?|(\d{1,2})\.(\d)")
+_VENDOR_WORDS = lazy(r"NVIDIA|GEFORCE|TESLA|\(R\)|\(TM\)")
+_CAPABILITY = lazy(r"(?:SM_?|COMPUTE_)(\d{1,2})(\d)[AF]?|(\d{1,2})\.(\d)")
 
 
 @cache

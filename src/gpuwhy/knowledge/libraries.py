@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from types import MappingProxyType
 from typing import NamedTuple
 
 from gpuwhy.knowledge.store import table
+from gpuwhy.model.pattern import lazy
 from gpuwhy.model.version import compare, cuda_release, parse, short
 
-_UNIX = re.compile(r"lib(.+?)(?:-[0-9a-f]{8})?(?:\.([\d.]+))?\.(?:so|dylib)(?:\.([\d.]*\d))?\.?")
-_WINDOWS = re.compile(r"(?:lib)?(.+?)(?:(?:64|32)?_(\d[\d.]*)(?:_\d+)?|64)?(?:\.x86_64)?\.dll")
+_UNIX = lazy(r"lib(.+?)(?:-[0-9a-f]{8})?(?:\.([\d.]+))?\.(?:so|dylib)(?:\.([\d.]*\d))?\.?")
+_WINDOWS = lazy(r"(?:lib)?(.+?)(?:(?:64|32)?_(\d[\d.]*)(?:_\d+)?|64)?(?:\.x86_64)?\.dll")
 
 
 class Library(NamedTuple):

@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 
 from gpuwhy.logs.text import Text
+from gpuwhy.model.pattern import lazy
 
 EVENTS = ("no-gpu-kernel", "cannot-colocate")
 
 _HEADING = "colocation group had the following types and"
 _DEVICE = r"(?:XLA_)?[CG]PU"
-_ROW = re.compile(rf"\s(?P<operation>[A-Z_]\w+):(?P<devices>(?: {_DEVICE}\b)*)(?=\s[A-Z_\[]|\s?$)", re.MULTILINE)
-_ROOT_MEMBER = re.compile(r"\sRoot Member\([^\n]{0,800}?possible_devices_=\[[^\]]*\]\)?")
-_NODE = re.compile(r"\[\[Node: \S+ = (\w+)\[")
+_ROW = lazy(rf"\s(?P<operation>[A-Z_]\w+):(?P<devices>(?: {_DEVICE}\b)*)(?=\s[A-Z_\[]|\s?$)", re.MULTILINE)
+_ROOT_MEMBER = lazy(r"\sRoot Member\([^\n]{0,800}?possible_devices_=\[[^\]]*\]\)?")
+_NODE = lazy(r"\[\[Node: \S+ = (\w+)\[")
 _REACH = 1500
 
 

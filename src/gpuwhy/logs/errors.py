@@ -7,31 +7,46 @@ from collections.abc import Container, Iterator
 
 from gpuwhy.logs.text import Hit, Text
 from gpuwhy.model.facts import Kind
+from gpuwhy.model.pattern import lazy
 
 ANCHORS = ("error:", "exception:", "assertionerror", "memoryerror", "cuda error", "cudnn error", "nccl warn")
 
-_EXCEPTION = re.compile(
-    r"(?<![\w.'\"`/])(?:\w{1,40}\.){0,8}(?:[A-Z]\w{0,50})?(?:Error|Exception)(?=: |:?$)", re.MULTILINE
-)
-_FRAME = re.compile(r'File "|Traceback|raise |-> \d+ |\^\^\^')
-_GPU_WORD = re.compile(
+_EXCEPTION = lazy(r"(?<![\w.'\"`/])(?:\w{1,40}\.){0,8}(?:[A-Z]\w{0,50})?(?:Error|Exception)(?=: |:?$)", re.MULTILINE)
+_FRAME = lazy(r'File "|Traceback|raise |-> \d+ |\^\^\^')
+_GPU_WORD = lazy(
     r"(?<![\w/\\.-])(?:cuda|cudnn|cublas|nccl|nvml|nvrtc|nvcc|nvlink|ptxas|ptx|gpus?|nvidia|cuinit|cusolver|cufft|cusparse|triton)\b(?![/\\]|\.\w|:\d)",
     re.I,
 )
-_GPU_CLASS = re.compile(r"[\w.]*(?:Cuda|CUDA|CuDNN|Nccl|NVML|Nvvm|NVRTC)\w*(?:Error|Exception)")
-_GPU_ERROR = re.compile(
+_GPU_CLASS = lazy(r"[\w.]*(?:Cuda|CUDA|CuDNN|Nccl|NVML|Nvvm|NVRTC)\w*(?:Error|Exception)")
+_GPU_ERROR = lazy(
     r"\b(?:cuda|cudnn|cublas|nccl|nvml|gpu)[ _-]?(?:\w+ )?(?:error|failure|failed)(?: ?[:=(\[]| at | in | with | to )"
     r"|\bfailed (?:call to cu[A-Z]|to initiali[sz]e (?:cuda|nvml))",
     re.IGNORECASE,
 )
-_COMPLAINT = re.compile(
+_COMPLAINT = lazy(
     r"(?i:error|exception|fatal|warning|critical)(?: [A-Z]+\d+)?\]? ?[:!\]：]|(?:^|\s)[EF]\d* |^Cannot |^Unable "
     r"|\b(?:ERROR|FATAL|FAILED_\w+:|INTERNAL:|WARN(?:ING)?|Error|Failed|failed:)"
 )
-_A_PERSON = re.compile(
-    r"[?？]|\bI\b|(?i:\b(?:my|we|you|maybe|if|whether|should|when|requires?|needs?)\b)|^[#*-]|^\w+[.(=]"
+_A_PERSON = lazy(r"[?？]|\bI\b|(?i:\b(?:my|we|you|maybe|if|whether|should|when|requires?|needs?)\b)|^[#*-]|^\w+[.(=]")
+_BAD_NEWS = (
+    "no ",
+    "not ",
+    "n't",
+    "unable",
+    "unsupp",
+    "unavail",
+    "unknown",
+    "fail",
+    "too ",
+    "out of",
+    "without",
+    "miss",
+    "only",
+    "insuff",
+    "mismatch",
+    "incompat",
 )
-_NETWORK = re.compile(r"BrokenPipe|ConnectionReset|DistNetwork|DistStore|Rendezvous|EOFError|Socket Timeout")
+_NETWORK = lazy(r"BrokenPipe|ConnectionReset|DistNetwork|DistStore|Rendezvous|EOFError|Socket Timeout")
 _MASKED = ("Exception ignored", "Original exception was")
 
 
@@ -72,7 +87,9 @@ def _is_error_line(text: Text, index: int) -> bool:
     if body.startswith(("raise ", "assert ", "print(", "except ")):
         # Where a paste ends at the `raise`, that is all there is.
         return body.startswith("raise ") and not any("Error" in later for later in text.bodies[index + 1 : index + 4])
-    return bool(_COMPLAINT.search(body, 0, 400)) or not (len(body) > 160 or _A_PERSON.search(body))
+    if _COMPLAINT.search(body, 0, 400):
+        return True
+    return len(body) <= 160 and any(word in body.lower() for word in _BAD_NEWS) and not _A_PERSON.search(body)
 
 
 def in_traceback(text: Text, index: int) -> bool:

@@ -9,21 +9,20 @@ from gpuwhy.knowledge.libraries import identify
 from gpuwhy.knowledge.packages import canonical, family_of
 from gpuwhy.logs.text import Hit, Text
 from gpuwhy.model.facts import Kind
+from gpuwhy.model.pattern import lazy
 from gpuwhy.model.version import cuda_release
 
-_ROW = re.compile(
+_ROW = lazy(
     r"(?:\[(?P<tool>pip3?|conda)\] |[-+] )?(?P<name>[a-z][\w.-]{1,40})(?P<gap>==?| )(?P<version>\d[\w.+]{0,40})"
     r"(?:[ =](?P<build>\w[\w.]{0,60})(?: [\w/<>.:-]{1,80})?)?$"
 )
-_SHOWN = re.compile(r"^Name: (?P<name>[\w.-]+)\nVersion: (?P<version>\d[\w.+]*)", re.MULTILINE)
-_SATISFIED = re.compile(
-    r"already satisfied: (?P<name>[\w.-]+)\S* in [^\n]{0,400}\((?P<version>\d[\w.+]*)\)$", re.MULTILINE
-)
-_INSTALLED = re.compile(r" (?P<name>[\w.-]+?)-(?P<version>\d[\w.+]*)")
-_CONDA_CUDA = re.compile(r"(?:cuda|cu)(\d+(?:\.\d+)?)")
+_SHOWN = lazy(r"^Name: (?P<name>[\w.-]+)\nVersion: (?P<version>\d[\w.+]*)", re.MULTILINE)
+_SATISFIED = lazy(r"already satisfied: (?P<name>[\w.-]+)\S* in [^\n]{0,400}\((?P<version>\d[\w.+]*)\)$", re.MULTILINE)
+_INSTALLED = lazy(r" (?P<name>[\w.-]+?)-(?P<version>\d[\w.+]*)")
+_CONDA_CUDA = lazy(r"(?:cuda|cu)(\d+(?:\.\d+)?)")
 _CONDA_TOOLKITS = ("cudatoolkit", "cuda-toolkit", "cuda-version", "cuda-cudart")
-_FILE = re.compile(r"(?:[A-Za-z]:\\[^\n]{0,200}\\|\S{0,300}/)?[\w+.-]{1,60}\.(?:so[.\d]*|dll)\*?(?=\s|$)")
-_LONG_LISTING = re.compile(r"[l-][rwx-]{9}|\d\d[/.]\d\d[/.]\d{4} ")
+_FILE = lazy(r"(?:[A-Za-z]:\\[^\n]{0,200}\\|\S{0,300}/)?[\w+.-]{1,60}\.(?:so[.\d]*|dll)\*?(?=\s|$)")
+_LONG_LISTING = lazy(r"[l-][rwx-]{9}|\d\d[/.]\d\d[/.]\d{4} ")
 
 
 def find_listed(text: Text, explained: Container[int]) -> Iterator[Hit]:

@@ -9,15 +9,16 @@ from itertools import islice
 from gpuwhy.knowledge.store import table
 from gpuwhy.logs.text import Hit, Text
 from gpuwhy.model.facts import Kind, Origin
+from gpuwhy.model.pattern import lazy
 
 _MOST = 40  # paths looked at in one passage
-_PACKAGES = re.compile(
+_PACKAGES = lazy(
     r"""(?P<prefix>(?:[a-z]:\\[^"':\n]{0,200}?|[^\s"'(\[`]{0,200}?))[/\\](?:lib(?:64)?[/\\])?"""
     r"(?:python(?P<python>\d\.\d+)t?[/\\])?(?:site|dist)$",
     re.IGNORECASE,
 )
-_WINDOWS_PYTHON = re.compile(r"python(\d)(\d+)$", re.IGNORECASE)
-_TOOLKIT = re.compile(r"(?:(?:/[\w.-]+){1,6}/cuda[-/]|[A-Z]:[\\/][\w \\/]{0,80}CUDA[\\/]v)(\d{1,2}\.\d)\b")
+_WINDOWS_PYTHON = lazy(r"python(\d)(\d+)$", re.IGNORECASE)
+_TOOLKIT = lazy(r"(?:(?:/[\w.-]+){1,6}/cuda[-/]|[A-Z]:[\\/][\w \\/]{0,80}CUDA[\\/]v)(\d{1,2}\.\d)\b")
 _SYSTEMS = {
     "windows": (":\\", ".dll", "winerror", "win_amd64", ":/users/"),
     "linux": ("/usr/", "/home/", ".so.", ".so:", "/opt/", "x86_64-linux", "core dumped", "nvrm:", "/root/"),

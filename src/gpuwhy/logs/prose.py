@@ -11,35 +11,34 @@ from gpuwhy.knowledge.packages import canonical, family_of
 from gpuwhy.knowledge.store import table
 from gpuwhy.logs.text import Hit, Text
 from gpuwhy.model.facts import Kind, Origin
+from gpuwhy.model.pattern import lazy
 from gpuwhy.model.version import cuda_release, cudnn_release, parse
 
-_PROGRAM_LINE = re.compile(
+_PROGRAM_LINE = lazy(
     r'File "|\d\d:\d\d:\d\d|\.(?:cc|cpp|cu|py|h):\d|^\w*(?:Error|Exception|Warning)\b.{0,20}:|^(?:ERROR|WARNING|INFO)\b'
     r"|^Requirement already|^Collecting |^Using cached|^Downloading "
 )
-_ADDRESS = re.compile(r"\S*(?:://|[/\\][\w.-]+[/\\])\S*")
+_ADDRESS = lazy(r"\S*(?:://|[/\\][\w.-]+[/\\])\S*")
 _NAME = (
     r"cuda[ _-]?toolkit|cuda/cudnn|cudnn|cuda|nvcc|python|gcc|g\+\+|glibc|(?:tensorflow|tf)(?:[_-][gc]pu)?|(?:py)?torch"
     r"(?:vision|audio)?|jax(?:lib)?|onnx ?runtime(?:[_-]gpu)?|cupy(?:-cuda\w+)?|tensorrt|paddlepaddle(?:-gpu)?"
     r"|mxnet(?:-cu\d+)?|xformers|ctranslate2|numba|vllm|ollama"
 )
-_VERSION = re.compile(
-    r"(?<![\d.])\d+(?:\.\d+)*(?:\.?(?:post|dev|rc|a)\d+)?(?: ?\+ ?(?:cu\d+|cpu|cuda[\w.]+))?", re.I | re.A
-)
-_PUNCTUATION = re.compile(r"\([^()\d]*\)|[\W_]+|[^\x00-\u024f]+")
-_GPU = re.compile(
+_VERSION = lazy(r"(?<![\d.])\d+(?:\.\d+)*(?:\.?(?:post|dev|rc|a)\d+)?(?: ?\+ ?(?:cu\d+|cpu|cuda[\w.]+))?", re.I | re.A)
+_PUNCTUATION = lazy(r"\([^()\d]*\)|[\W_]+|[^\x00-\u024f]+")
+_GPU = lazy(
     r"(?:(?<![A-Za-z0-9_.=/-])|(?<=\dx))(?:(?i:(?:nvidia[ -]?)?(?:geforce|rtx|gtx|gt|tesla|quadro|titan|jetson|grid|nvidia)"
     r"(?:[ -]?(?:rtx|gtx|gt|pro|titan|agx))*[ -]?(?:[a-z]{0,2}\d{1,4}|x \(pascal\)|xp?\b|v\b|nano|orin|xavier|thor)"
     r"(?:[ -]?(?:ti|super|ada|mx?|[sgcd])(?![a-z]))*|\d{3,4} ?(?:tis?|mx|m|super)(?![a-z]))"
     r"|(?P<bare>(?:[2-5]0[6-9]0|10[5-8]0|16[56]0|G?[AHBVP][1-8]00|A[4-6]000|A[134]0G?|[KPM][48]0|L40S?|L[24]0?|T4|H20|GB10)))"
     r"(?![A-Za-z0-9.]?\d|[a-z]{2})"
 )
-_FILE = re.compile(r"(?<![\w/.-])[\w/.+-]{1,200}\.(?:so(?:\.\d+)*|dll)")
-_ABOUT_A_GPU = re.compile(
+_FILE = lazy(r"(?<![\w/.-])[\w/.+-]{1,200}\.(?:so(?:\.\d+)*|dll)")
+_ABOUT_A_GPU = lazy(
     r"(?i)gpu|card|nvidia|卡|グラボ|(?:\b(?:my|an?|on|with|two|dual|\dx)|[^\0-\x7f]) ?\d{4}(?![\w-]| [a-z]+/)"
 )
-_BANNER = re.compile(r"nvidia-smi|driver version", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"[.!?;] |[。，；]|, but ")
+_BANNER = lazy(r"nvidia-smi|driver version", re.IGNORECASE)
+_SENTENCE_END = lazy(r"[.!?;] |[。，；]|, but ")
 _PLAUSIBLE = {Kind.CUDA: (6, 14), Kind.CUDNN: (2, 12), Kind.PYTHON: (2, 3), Kind.COMPILER: (4, 20), Kind.GLIBC: (2, 2)}
 _KINDS = {"cuda": Kind.CUDA, "nvcc": Kind.CUDA, "cudnn": Kind.CUDNN, "python": Kind.PYTHON, "glibc": Kind.GLIBC}
 _LONGEST_LINE = 8000

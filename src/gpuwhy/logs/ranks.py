@@ -5,29 +5,29 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-_RANK = re.compile(
+from gpuwhy.model.pattern import lazy
+
+_RANK = lazy(
     r"\[(?:rank|default) ?(\d+)\]|-- Process (\d+) terminated|\[\d+,(\d+)\]<std"
     r"|\b(?:(?:local_)?rank ?[=:_] ?|(?:on|from) rank |(?-i:Rank )|Worker_(?:DP\d+_)?[A-Z]P)(\d{1,6})\b(?!:[\w\[])",
     re.IGNORECASE,
 )
-_LABEL = re.compile(r"\s*(\d{1,4}): ")  # srun --label
-_HOST = re.compile(
+_LABEL = lazy(r"\s*(\d{1,4}): ")  # srun --label
+_HOST = lazy(
     r"([a-z][\w.-]*):\d+:\d+ \[\d+\] |^(?!python)(?:slurmstepd-)?([a-z][a-z\d-]{0,30}\d|(?:\d+\.){3}\d+): "
     r"|\d\d:\d\d:\d\d\S* (\S+) kernel:| ON (\S+) CANCELLED"
     r"|srun: error: ([\w.-]+): |pid=\d+, ip=([\d.]+)|^\[pod/([\w.-]+)/|hostname=([\w.-]+)| on node ([\w.-]+)"
 )
-_GPU = re.compile(
-    r"\(PCI:([\w:.]+)\)|\b(?:GPU |cuda:|on device |current device: )(\d{1,2})\b(?![:.]\d)|:\d+ \[(\d+)\] "
-)
-_MEMBER = re.compile(r"\b([a-z][\w.-]{0,80}):\d+:\d+ \[\d+\] [^\n]{0,60}comm \S+ rank (\d+)|host : (\S+)\nrank : (\d+)")
-_JOB_HOST = re.compile(
+_GPU = lazy(r"\(PCI:([\w:.]+)\)|\b(?:GPU |cuda:|on device |current device: )(\d{1,2})\b(?![:.]\d)|:\d+ \[(\d+)\] ")
+_MEMBER = lazy(r"\b([a-z][\w.-]{0,80}):\d+:\d+ \[\d+\] [^\n]{0,60}comm \S+ rank (\d+)|host : (\S+)\nrank : (\d+)")
+_JOB_HOST = lazy(
     r"executed on host\(s\) <(?:\d+\*)?([\w.-]+)>,|^(?:SLURM_(?:JOB_)?NODELIST ?[=:]|Running on (?:host|node):?) ?([\w.-]+)$",
     re.MULTILINE,
 )
-_FILE_RANK = re.compile(r"(?:rank|worker|task|proc)[-_.]?(\d+)|attempt_\d+[/\\](\d+)[/\\]", re.IGNORECASE)
-_FILE_HOST = re.compile(r"(?<![a-z])((?:node|host|gpu|cn|nid|dgx|compute|ip)[-_]?\d+(?:-\d+)*)", re.IGNORECASE)
+_FILE_RANK = lazy(r"(?:rank|worker|task|proc)[-_.]?(\d+)|attempt_\d+[/\\](\d+)[/\\]", re.IGNORECASE)
+_FILE_HOST = lazy(r"(?<![a-z])((?:node|host|gpu|cn|nid|dgx|compute|ip)[-_]?\d+(?:-\d+)*)", re.IGNORECASE)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_TIME = re.compile(
+_TIME = lazy(
     rf"(?:(\d\d)[-/](\d\d)[ T]|[IWEF](\d\d?)(\d\d) |({'|'.join(_MONTHS)}) +(\d\d?) )(\d\d:\d\d:\d\d(?:\.\d+)?)"
 )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
@@ -19,9 +18,10 @@ from gpuwhy.logs.sources import Source
 from gpuwhy.logs.text import Hit, Text
 from gpuwhy.logs.threads import speakers
 from gpuwhy.model.facts import Evidence, Fact, Kind, Origin, Scope
+from gpuwhy.model.pattern import lazy
 
-_PROMPT = re.compile(r"(?:\([\w.-]+\) )?(?:\S{1,60}@[^\n$#]{1,120}[$#] |\$ |(?:PS )?[A-Z]:\\[^>\n]{0,120}> ?)\S")
-_WARNING = re.compile(r"(?:^|[\s\[*])[WI](?:\d{3,4})? |\w*Warning\b|WARNING|\[W\b|\b[Ww]arning:|call to cuInit")
+_PROMPT = lazy(r"(?:\([\w.-]+\) )?(?:\S{1,60}@[^\n$#]{1,120}[$#] |\$ |(?:PS )?[A-Z]:\\[^>\n]{0,120}> ?)\S")
+_WARNING = lazy(r"(?:^|[\s\[*])[WI](?:\d{3,4})? |\w*Warning\b|WARNING|\[W\b|\b[Ww]arning:|call to cuInit")
 _RECOVERED = "The process carried on after it."
 _OF_ONE_RUN = (Kind.EVENT, Kind.LIBRARY_LOADED, Kind.HARMLESS)  # All else stays true from one run to the next.
 _MOST_RANKS = 1 << 17

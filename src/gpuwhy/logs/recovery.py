@@ -6,15 +6,16 @@ import re
 
 from gpuwhy.logs.errors import in_traceback
 from gpuwhy.logs.text import Text
+from gpuwhy.model.pattern import lazy
 
-_CARRIES_ON = re.compile(
+_CARRIES_ON = lazy(
     r"\bretrying\b|will retry|relying on driver|skipping (?:this |the )?(?:batch|step)"
     r"|attempting to recover|trying (?:again|to reduce)"
     r"|(?<!try )(?<!consider )(?:reducing|halving|decreasing|lowering) (?:the )?batch"
     r"|failed, trying batch|\brecovered\b",
     re.IGNORECASE,
 )
-_PROGRESS = re.compile(r"\b(?:epoch|step|iter(?:ation)?|loss)\b\W{1,4}\d|\d%\||it/s|/step\b", re.IGNORECASE)
+_PROGRESS = lazy(r"\b(?:epoch|step|iter(?:ation)?|loss)\b\W{1,4}\d|\d%\||it/s|/step\b", re.IGNORECASE)
 _ENOUGH = 3  # lines of progress
 _LOOKAHEAD = 400
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
@@ -11,22 +10,23 @@ from typing import NamedTuple
 
 from gpuwhy.logs.scan import Line
 from gpuwhy.model.facts import NO_DETAILS, Kind, Origin
+from gpuwhy.model.pattern import lazy
 
 # What launchers and loggers put before each line of a process's output.
-_RELAY_PREFIX = re.compile(
+_RELAY_PREFIX = lazy(
     r"(?:\d{4}-\d\d-\d\dT[\d:.]{8,20}Z "
     r"|\[(?:rank|default|trainer)[\d|]+\]: ?|\[\d+,\d+\]<std\w+>:|\(\w[^()]{0,60}pid=\d+[^()]{0,60}\) "
     r"|\[pod/\S+\] |[a-z][\w.-]{2,60}[-_]\w+ \| "
     r"|\d{1,4}: (?=\S)|[a-z][a-z\d-]{0,30}\d: |(?:\d+\.){3}\d+: "
     r"|ERROR \d\d-\d\d [\d:]{8} \S+\] |E (?=\w+(?:Error|Exception))|#\d+ [\d.]+ )+"
 )
-_LOGGER_PREFIX = re.compile(r"[^\]]{0,200}\.(?:cc|cpp|h|py):\d+\] ")
+_LOGGER_PREFIX = lazy(r"[^\]]{0,200}\.(?:cc|cpp|h|py):\d+\] ")
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 _EXCERPT = 200
 _DIGITS = b"0123456789"
 _WRAP = "\v"  # a space to `\s`, but no end of line to `$` or `[^\n]`
 _WIDTHS = range(58, 161)
-_OWN_LINE = re.compile(
+_OWN_LINE = lazy(
     r'[\[|+*#`$>=-]|\d\d\d\d[-/]|\d\d:\d\d|File "|Traceback|[\w.]*(?:Error|Exception|Warning|Interrupt)\b|[IWEF]\d* '
     r"|(?i:error|warning|fatal|info)\b|Killed|Terminated|Aborted|Segmentation|NVRM"
 )

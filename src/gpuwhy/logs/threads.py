@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 
 from gpuwhy.logs.text import Text
+from gpuwhy.model.pattern import lazy
 
 _WHO = r"@?(?P<who>[A-Za-z][\w-]{0,38})"
 _WHEN = r"(?:on \w+ \d|\d+ \w+ ago|an? \w+ ago|last \w+|yesterday|this |now)"
-_HEADER = re.compile(
+_HEADER = lazy(
     rf"(?:#+ |\*\*|Open |Closed )?{_WHO}(?:\*\*)?"
     rf"(?:\s(?:commented|opened|replied)\s{_WHEN}| (?:wrote|said|commented):$| · \w+ · )"
     r"|\[(?P<bracketed>[a-z][a-z_-]{1,30}\d{0,4})\]$",

@@ -18,7 +18,7 @@ _MOST_LINES = 4
 def render_text(report: Report, width: int = 100, colour: bool = False, unicode: bool = True) -> str:
     page = _Page(max(width, 50), colour, words.one_source(report))
     if report.verdict == "none":
-        page.headline("✓", "good", words.no_fault(report))
+        page.headline(*(("-", "warn") if report.first_failure else ("✓", "good")), words.no_fault(report))
     elif report.verdict == "undetermined":
         page.headline("?", "warn", words.undetermined(report), "undetermined")
         _open_failures(page, report)

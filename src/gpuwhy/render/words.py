@@ -45,7 +45,7 @@ def undetermined(report: Report) -> str:
 
 def no_fault(report: Report) -> str:
     if report.first_failure:
-        return f"No GPU fault: {report.first_failure.why or 'the failure lies elsewhere'}"
+        return f"No GPU fault shows: {report.first_failure.why or 'the failure lies elsewhere'}"
     return "No GPU fault found" + (" in what could be checked" if report.unchecked else "")
 
 
