@@ -48,6 +48,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except Exception as error:
+        if os.environ.get("GPUWHY_DEBUG"):
+            raise
+        # Status 1 would pass for a diagnosis.
+        print(
+            f"gpuwhy: internal error ({type(error).__name__}). Please report it; GPUWHY_DEBUG=1 shows where.",
+            file=sys.stderr,
+        )
+        return BAD_INPUT
     return status
 
 

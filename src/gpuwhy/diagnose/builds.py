@@ -59,7 +59,7 @@ def _from_log(
     details = {key: value for fact in printed for key, value in fact.details.items()}
     version = package.value if package else ""
     local = version.partition("+")[2]
-    if local.startswith(("cu", "cpu")):
+    if local == "cpu" or (local.startswith("cu") and parse(local)):
         details.setdefault("cuda", "none" if local == "cpu" else cuda_release(short(local)))
     release, guessed = _release(package, details.get("cuda"), toolkits, os) if package else (None, False)
     fact = printed[0] if printed else package
@@ -86,7 +86,7 @@ def _release(package: Fact, cuda: str | None, toolkits: Sequence[Fact], os: str)
     if cuda == "none":
         return None, False
     for version in [cuda] if cuda else [toolkit.value for toolkit in toolkits]:
-        major, minor = (*parse(version), 0)[:2]
+        major, minor = (*parse(version), 0, 0)[:2]
         variant = find_release(name, f"{number}+cu{major}{minor}", os)
         # pip prints a variant's tag, so only conda's builds and people's words can hide one.
         if variant and (cuda or package.get("installer") != "pip"):

@@ -23,8 +23,11 @@ def judge(setup: Setup) -> Iterator[Outcome]:
     verdicts = [list(_judge_gpu(setup, gpu)) for gpu in setup.gpus]
     # A log may name GPUs that played no part, so beside a GPU that works, one that doesn't is no alarm by itself.
     mixed = any(not any(isinstance(o, Conflict) and not o.hint for o in outcomes) for outcomes in verdicts)
+    newer = any(parse(gpu.capability) > _AGED for gpu in setup.gpus)
     for gpu, outcomes in zip(setup.gpus, verdicts, strict=True):
         for outcome in outcomes:
+            if isinstance(outcome, Conflict) and outcome.hint == "gpu-age" and outcome.cause == "gpu-too-old" and newer:
+                continue
             if isinstance(outcome, Conflict):
                 yield outcome._replace(alone=False) if mixed and gpu.fact.origin < Origin.GIVEN else outcome
             elif len(verdicts) == 1:
@@ -46,6 +49,7 @@ def _judge_gpu(setup: Setup, gpu: Gpu) -> Iterator[Outcome]:
         yield from _by_toolkit(setup, runtime, gpu, listed=any(str(build) == runtime.owner for build in with_archs))
     yield from _by_cudnn(setup, gpu)
     yield from _by_flags(setup, gpu)
+    yield from _by_compiler(setup, gpu)
     data = {"capability": gpu.capability}
     if parse(gpu.capability) >= _NEWEST and not setup.runtimes:
         summary, detail = f"The program's CUDA libraries are older than {gpu}", "Those that it ships must be replaced."
@@ -126,6 +130,16 @@ def _by_cudnn(setup: Setup, gpu: Gpu) -> Iterator[Outcome]:
             "cudnn",
             {"capability": gpu.capability, "cudnn": cudnn.value},
             alone=cudnn.subject == "loaded" or cudnn.origin is Origin.GIVEN,
+        )
+
+
+def _by_compiler(setup: Setup, gpu: Gpu) -> Iterator[Outcome]:
+    """The framework may know the GPU while the nvcc that built its extensions doesn't."""
+    nvcc = setup.one(Kind.CUDA, "nvcc")
+    if nvcc and nvcc.origin is Origin.PRINTED and cuda.toolkit_targets(nvcc.value, gpu.capability) == "too-new":
+        summary = f"nvcc {short(nvcc.value)} can't compile for {gpu}"
+        yield Conflict(
+            "gpu-too-new", summary, facts=(nvcc, gpu.fact), data={"capability": gpu.capability}, hint="gpu-age"
         )
 
 

@@ -63,7 +63,7 @@ def _cudnn_refused(reading: Reading, setup: Setup) -> Reading:
 def _unknown_error(reading: Reading, setup: Setup) -> Reading:
     """At start-up no kernel has run yet, which leaves the driver."""
     line = reading.fact.evidence.text.lower() if reading.fact.evidence else ""
-    starting = any(word in line for word in ("cuinit", "init fail", "getdevicecount", "initializ"))
+    starting = any(word in line for word in ("cuinit", "init fail", "setdevice", "getdevicecount", "initializ"))
     return Reading.of(reading.fact, "cuda-unknown-at-start") if starting else reading
 
 

@@ -44,6 +44,6 @@ def why_harmless(reading: Reading, readings: Sequence[Reading], setup: Setup) ->
         return "It concerns TensorFlow, which is only imported beside the framework that does the work."
     if own_error and not complained:
         return "It only means that the GPU isn't used. The run failed for another reason."
-    if "unasked" in reading.data and not complained and all(map(is_foreign, run)):
+    if "unasked" in reading.data and not (complained or setup.toolkits) and all(map(is_foreign, run)):
         return "TensorFlow prints this at import, often though the GPU works. Listing the GPUs tells."
     return None

@@ -90,6 +90,8 @@ def _normal(group: str, value: str) -> str:
         return cudnn_release(re.sub(r"[, ]+", ".", value))
     if group.startswith("cuda"):
         return cuda_release(value)
+    if group == "package":
+        return value.lower()
     if group == "capability":
         return arch_capability(value)
     if group == "archs":

@@ -14,7 +14,7 @@ ANCHORS = ("error:", "exception:", "assertionerror", "memoryerror", "cuda error"
 _EXCEPTION = lazy(r"(?<![\w.'\"`/])(?:\w{1,40}\.){0,8}(?:[A-Z]\w{0,50})?(?:Error|Exception)(?=: |:?$)", re.MULTILINE)
 _FRAME = lazy(r'File "|Traceback|raise |-> \d+ |\^\^\^')
 _GPU_WORD = lazy(
-    r"(?<![\w/\\.-])(?:cuda|cudnn|cublas|nccl|nvml|nvrtc|nvcc|nvlink|ptxas|ptx|gpus?|nvidia|cuinit|cusolver|cufft|cusparse|triton)\b(?![/\\]|\.\w|:\d)",
+    r"(?:(?<![\w/\\.-])|(?<=torch/))(?:cuda|cudnn|cublas|nccl|nvml|nvrtc|nvcc|nvlink|ptxas|ptx|gpus?|nvidia|cuinit|cusolver|cufft|cusparse|triton)\b(?![/\\]|\.\w|:\d)",
     re.I,
 )
 _GPU_CLASS = lazy(r"[\w.]*(?:Cuda|CUDA|CuDNN|Nccl|NVML|Nvvm|NVRTC)\w*(?:Error|Exception)")

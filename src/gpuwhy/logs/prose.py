@@ -18,9 +18,9 @@ _PROGRAM_LINE = lazy(
     r'File "|\d\d:\d\d:\d\d|\.(?:cc|cpp|cu|py|h):\d|^\w*(?:Error|Exception|Warning)\b.{0,20}:|^(?:ERROR|WARNING|INFO)\b'
     r"|^Requirement already|^Collecting |^Using cached|^Downloading "
 )
-_ADDRESS = lazy(r"\S*(?:://|[/\\][\w.-]+[/\\])\S*")
+_ADDRESS = lazy(r"(?<![!-~])[!-~]*?(?:://|[/\\][\w.-]+[/\\])[!-~]*")
 _NAME = (
-    r"cuda[ _-]?toolkit|cuda/cudnn|cudnn|cuda|nvcc|python|gcc|g\+\+|glibc|(?:tensorflow|tf)(?:[_-][gc]pu)?|(?:py)?torch"
+    r"(?:nvidia-)?cuda[ _-]?toolkit|cuda/cudnn|cudnn|cuda|nvcc|python|gcc|g\+\+|glibc|(?:tensorflow|tf)(?:[_-][gc]pu|\[and-cuda\])?|(?:py)?torch"
     r"(?:vision|audio)?|jax(?:lib)?|onnx ?runtime(?:[_-]gpu)?|cupy(?:-cuda\w+)?|tensorrt|paddlepaddle(?:-gpu)?"
     r"|mxnet(?:-cu\d+)?|xformers|ctranslate2|numba|vllm|ollama"
 )
@@ -129,7 +129,7 @@ def _versions(name: re.Match[str], line: str, following: str, start: int) -> Ite
         (" or later", " or earlier", " or newer", " or higher", " and above", " and later"), number.end()
     ):
         return
-    word, version = name[0].lower(), number[0].replace(" ", "")
+    word, version = name[0].lower().removeprefix("nvidia-"), number[0].replace(" ", "")
     span = start + name.start(), start + min(name.end() + number.end(), len(line))
     if name["driver"]:
         if 300 <= parse(version)[0] < 800:
@@ -147,7 +147,7 @@ def _versions(name: re.Match[str], line: str, following: str, start: int) -> Ite
     elif word in _KINDS or word.startswith("cuda"):
         if "." in version or not rest.startswith(":"):  # cuda:0 is a device
             yield from _component(span, _KINDS.get(word, Kind.CUDA), "nvcc" * (word == "nvcc"), version)
-    elif "." in version and family_of(package := canonical(word)):
+    elif "." in version and family_of(package := canonical(word.partition("[")[0])):
         yield Hit(*span, Kind.PACKAGE, package, version.lower(), origin=Origin.STATED)
 
 
