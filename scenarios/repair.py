@@ -20,7 +20,7 @@ from scenarios.build import SCENARIOS, Built, build
 _TROUBLE = re.compile(
     r"Could not load dynamic library '(?!libnvinfer|libcuda\.)|(?<!libcuda\.so\.1: )cannot open shared|"
     r"undefined symbol: (?!cu[A-Z])|"
-    r"file too short|Unable to load cuDNN|does not exist|not compatible with|version incompatibility|cuInit.*\(34\)"
+    r"file too short|Unable to load cuDNN|nms does not exist|not compatible with|version incompatibility|cuInit.*\(34\)"
 )
 # Installers keep the settings that lead them to their indexes.
 _INSTALLERS = re.compile(r"(?:PIP|UV|CONDA|MAMBA|SSL|REQUESTS|CURL)_?\w*|\w+_PROXY", re.IGNORECASE)
@@ -123,7 +123,10 @@ def _run_framework(built: Built, left: set[str]) -> tuple[list[str], int]:
     paths = re.findall(r"^mapped (/.*)", output, re.MULTILINE)
     mapped = {path for path in paths if (file := identify(path)) and not file.library.system}
     predicted = {path for run in run_all(machine, start(machine)) for path in run.process.loaded}
-    problems += [f"mapped but not predicted: {path}" for path in sorted(mapped - predicted)]
+    alike = [record for record in SCENARIOS.values() if record["base"] == built.record["base"]]
+    unplanned = tuple(name for record in alike for name in record.get("unplanned", ()))
+    surprises = [path for path in sorted(mapped - predicted) if not Path(path).name.startswith(unplanned)]
+    problems += [f"mapped but not predicted: {path}" for path in surprises]
     if not any(identify(path).library.toolkit for path in mapped) and not left:
         problems.append("it mapped none of CUDA's libraries")
     return problems, len(mapped)

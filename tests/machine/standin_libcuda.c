@@ -61,3 +61,9 @@ int cuMemGetInfo_v2(size_t *free, size_t *total) {
     *free = mib("STANDIN_FREE", 15000);
     return cuDeviceTotalMem_v2(total, 0);
 }
+
+/* ONNX Runtime's CUDA provider links these, and loads only if they exist. */
+int cuCtxPopCurrent_v2(void) { return 801; }
+int cuCtxPushCurrent_v2(void) { return 801; }
+int cuDevicePrimaryCtxRelease_v2(void) { return 801; }
+int cuTensorMapEncodeTiled(void) { return 801; }

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from gpuwhy import explain
 from gpuwhy.api.fix import fix
 from gpuwhy.cli.main import main
 from tests.binary.compile import needs_cc
@@ -99,3 +100,10 @@ def test_print_env_prints_nothing_where_a_package_is_needed(tf, monkeypatch, cap
     assert main(["fix", "--print-env", "--python", str(tf.prefix)]) == 1
     printed = capsys.readouterr()
     assert (printed.out, "libcudnn.so.7" in printed.err) == ("", True)
+
+
+def test_a_log_judged_with_its_machine_gets_the_machines_fix(tf, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", tf.environ(tf.cuda)["LD_LIBRARY_PATH"])
+    log = "ImportError: libcupti.so.10.0: cannot open shared object file: No such file or directory"
+    first = explain(log, python=tf.prefix).findings[0].fixes[0]
+    assert (first.proved, str(cupti(tf)) in first.commands[0]) == (True, True)

@@ -68,7 +68,7 @@ def installer_calls(step: Wheels | Conda, place: Place, unattended: bool = False
 def _typed(steps: Sequence[Step], place: Place) -> Iterator[str]:
     for step in steps:
         if isinstance(step, Variable):
-            yield variable_line(step, place.shell, place.separator)
+            yield from variable_line(step, place.shell, place.separator).split("\n")
         elif isinstance(step, (Wheels, Conda)):
             yield from (command(call, place.shell) for call in installer_calls(step, place))
         elif isinstance(step, Module):

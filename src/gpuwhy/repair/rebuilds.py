@@ -192,7 +192,7 @@ def _change(case: Case, installs: Sequence[Install], current: Fact | None) -> Ch
         summary = f"Install {title} {release.version}'s build for CUDA {built}."
     else:
         summary = f"{'Move to' if current else 'Install'} {title} {release.version}, built for CUDA {built}."
-    if current and parse(current.value)[0] != parse(release.version)[0]:
+    if current and parse(current.value)[:1] != parse(release.version)[:1]:
         risk = "edits-code"
         summary += f" That is another major version, so expect to change your code. {migration(release)}".rstrip()
     elif not current and case.cause != "python-unsupported" and parse(release.version)[0] < series_of(case)[0][0]:

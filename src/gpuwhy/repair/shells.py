@@ -46,7 +46,7 @@ def _inside(text: str, shell: str) -> str:
 
 
 def variable_line(variable: Variable, shell: str, separator: str = ":") -> str:
-    """`shell` may also be `dockerfile`."""
+    """`shell` may also be `dockerfile`. A removal in cmd takes several lines."""
     name, how, values = variable
     if how == "unset":
         forms = {"fish": "set -e {}", "powershell": "$env:{} = $null", "cmd": 'set "{}="'}
@@ -73,7 +73,8 @@ def variable_line(variable: Variable, shell: str, separator: str = ":") -> str:
 def _without(variable: Variable, shell: str, separator: str) -> str:
     name, _, values = variable
     if shell == "cmd":
-        return " & ".join(f'call set "{name}=%%{name}:{value}=%%"' for value in values)
+        removals = [f'set "{name}=%{name}:;{value};=;%"' for value in values]  # Whole entries, so between semicolons.
+        return "\n".join([f'set "{name}=;%{name}%;"', *removals, f'set "{name}=%{name}:~1,-1%"'])
     if shell == "powershell":
         tests = "".join(f' -ne "{_inside(value, shell)}"' for value in values)
         return f"$env:{name} = (@($env:{name} -split '{separator}'){tests}) -join '{separator}'"

@@ -63,7 +63,8 @@ def _before_import(site: Site, folder: str, cuda: str) -> list[Step]:
         if cuda != "none" and name in source
     ]
     # It always preloads if the first try fails. If that succeeds: nothing until 2.5, then two, and now all of them.
-    anyway = [step for name, step in preloads if "_preload_cuda_deps(required=False)" in source or _early(name, source)]
+    always = "_preload_cuda_deps(required=False)" in source or "_preload_cuda_deps()" in source
+    anyway = [step for name, step in preloads if always or _early(name, source)]
     return [
         Step((dependencies,), "quiet", shared=True),
         *(step._replace(when="loaded") for step in anyway),

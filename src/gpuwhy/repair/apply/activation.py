@@ -29,7 +29,7 @@ _RESTORE = {
 _SUFFIXES = {"posix": "sh", "fish": "fish", "powershell": "ps1", "cmd": "bat"}
 _SCRIPTS = {"activate": "posix", "activate.fish": "fish", "activate.ps1": "powershell", "activate.bat": "cmd"}
 _DEACTIVATE = re.compile(rb"^(?:deactivate ?\(\) ?\{|function (?:global:)?deactivate\b.*?)\r?\n", re.MULTILINE)
-_SIGNED = b"# SIG # Begin signature block"
+_SIGNATURE = b"# SIG # Begin signature block"
 
 
 def scripts(place: Place) -> dict[Path, str]:
@@ -52,9 +52,7 @@ def set_on_activation(variables: Sequence[Variable], place: Place, number: int) 
         return
     for path, shell in scripts(place).items():
         enter, leave = _texts(variables, shell, place, number)
-        script = path.read_bytes()
-        if _SIGNED in script:
-            continue  # PowerShell may refuse a signed script that was changed.
+        script = path.read_bytes().partition(_SIGNATURE)[0]  # No code may follow one, and it would no longer hold.
         if shell == "cmd":
             other = path.with_name("deactivate.bat")
             _write(other, other.read_bytes() + b"\n" + leave if other.exists() else leave)

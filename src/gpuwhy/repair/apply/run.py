@@ -21,7 +21,7 @@ from gpuwhy.repair.shells import command
 from gpuwhy.repair.steps import Conda, Link, Step, Variable, Wheels
 
 # What an installer may write in a virtual environment, whose folder can be a project's own.
-_INSTALLED = ("bin", "lib", "lib64", "include", "share", "etc", "man", "Scripts", "Lib", "Include")
+_INSTALLED = ("bin", "lib", "lib64", "include", "share", "etc", "man", "Scripts", "Lib", "Include", ".lock")
 # A user's settings may send pip's work elsewhere.
 _ELSEWHERE = ("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "UV_SYSTEM_PYTHON", "PYTHONPATH", "PYTHONHOME")
 _BY_HAND = "Run the commands yourself."
