@@ -89,6 +89,7 @@ def find_release(package: str, version: str, os: str = "linux") -> Release | Non
     return min(named, key=lambda it: (it.version != number + post, release_order(it.version)), default=None)
 
 
+@cache
 def versions_of(package: str) -> list[tuple[str, str]]:
     """Each recorded version, newest first, with its requirements as text. It costs far less than the builds do."""
     records = [record for section in table("releases").get(package, ()) for record in section.get("builds", ())]

@@ -10,7 +10,6 @@ from gpuwhy.knowledge import cuda
 from gpuwhy.knowledge.libraries import identify
 from gpuwhy.knowledge.packages import defects, family_of
 from gpuwhy.knowledge.store import table
-from gpuwhy.model.facts import Kind
 from gpuwhy.model.template import fill
 from gpuwhy.model.version import compare, parse, satisfies, short
 from gpuwhy.repair.case import Case
@@ -57,7 +56,7 @@ def values_of(case: Case) -> dict[str, str]:
     values = {key: case.path(key) if key in _PATHS else word(text) for key, text in case.data.items()}
     capability = short(case.capabilities[0]) if case.capabilities else ""
     record = cuda.capability_record(capability)
-    python, package = case.setup.one(Kind.PYTHON), word(case.package_data())
+    python, package = case.python, word(case.package_data())
     built = case.build.cuda if case.build and parse(case.build.cuda) else ""
     too_new, too_old = case.cause == "gpu-too-new", case.cause == "gpu-too-old"
     for_gpu = record and (record.first if too_new else record.last if too_old else "")

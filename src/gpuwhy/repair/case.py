@@ -13,7 +13,7 @@ from gpuwhy.diagnose.setup import Setup
 from gpuwhy.knowledge.libraries import Library, identify, libraries
 from gpuwhy.knowledge.packages import family_of
 from gpuwhy.knowledge.store import table
-from gpuwhy.model.facts import Kind
+from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.report import Finding
 from gpuwhy.model.version import satisfies
 from gpuwhy.repair.place import Place, logged_path, word
@@ -104,6 +104,14 @@ class Case(ABC):
         own = [each for each in builds if self.measured or family_of(each.package) == self.framework]
         named = [each for each in builds if each.package in (self.package_data(), self.data.get("needed_by"))]
         return next((each for each in (*named, *own) if each.cuda not in ("", "none")), next(iter(named or own), None))
+
+    @cached_property
+    def python(self) -> Fact | None:
+        return self.setup.one(Kind.PYTHON)
+
+    @cached_property
+    def glibc(self) -> Fact | None:
+        return self.setup.one(Kind.GLIBC)
 
     @property
     def finds_wheels(self) -> bool:

@@ -99,7 +99,7 @@ class LogCase(Case):
     def _reaches(self, steps: Sequence[Step]) -> bool:
         """Whether the program would look where the steps put its libraries."""
         added = _prepended(steps)
-        python = self.setup.one(Kind.PYTHON)
+        python = self.python
         ignores_path = self.place.windows and python and parse(python.value) >= (3, 8)
         if added and ignores_path and self.framework in ("torch", "cupy"):
             return False

@@ -10,7 +10,7 @@ from gpuwhy.knowledge.eras import era_pins, family, migration, ports, series_dat
 from gpuwhy.knowledge.packages import family_of
 from gpuwhy.knowledge.releases import Release, find_release
 from gpuwhy.knowledge.store import table
-from gpuwhy.model.facts import Fact, Kind
+from gpuwhy.model.facts import Fact
 from gpuwhy.model.report import Risk
 from gpuwhy.model.version import compare, parse, satisfies, short
 from gpuwhy.repair.builds import Install, ways_to_install
@@ -164,7 +164,7 @@ def _wheels(case: Case, installs: Sequence[Install]) -> Wheels:
         plugins = (name for name in habits("jax")["parts"] if "-" in name and not name.startswith(kept))
         remove += filter(case.setup.package, plugins)
     pins = [pin.name + pin.clauses for part in parts for pin in era_pins(part) if not pin.only_with]
-    if not current and case.cause == "cpu-only-build" and not case.setup.one(Kind.PYTHON):
+    if not current and case.cause == "cpu-only-build" and not case.python:
         return _unpinned(installs, remove)
     pins = [] if current and is_version(main, current) else pins
     requirements = dict.fromkeys([*(install.requirement for install in installs), *pins])

@@ -52,13 +52,14 @@ def gpu_builds(case: Case, series: Iterable[Version]) -> Iterator[Release]:
         name = ".".join(map(str, each))
         members = family(case.package_data() if case.package_data() in family(package) else package)
         builds = [it for member in members for it in releases_of(member, os, name) if it.cuda != "none"]
-        usual = {it.version: it.variant for it in releases_of(package, "linux", name) if it.default}
+        on_linux = releases_of(package, "linux", name) if any(it.variant for it in builds) else ()
+        usual = {it.version: it.variant for it in on_linux if it.default}
         builds.sort(key=lambda it: (release_order(it.version), it.variant == usual.get(it.version)), reverse=True)
         yield from (it for it in builds if it.offered)
 
 
 def installable(case: Case, release: Release) -> bool:
-    python, glibc = case.setup.one(Kind.PYTHON), case.setup.one(Kind.GLIBC)
+    python, glibc = case.python, case.glibc
     fits_python = not python or satisfies(python.value, release.python)
     reachable = case.place.extra_indexes or not release.index
     return release.offered and reachable and fits_python and not (glibc and compare(glibc.value, release.glibc) < 0)
