@@ -1,4 +1,4 @@
-"""Runs real four-rank torchrun jobs on the CPU backend, each with a fault planted in one rank, and checks who is blamed.
+"""Runs real torchrun jobs on the CPU backend, each with a fault planted in one rank, and checks who is blamed.
 
 Usage: python -m scenarios.torchrun PYTHON, where PYTHON has any build of torch.
 """

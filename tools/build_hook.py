@@ -28,7 +28,9 @@ class IndexHook(BuildHookInterface):
         self.folder = tempfile.mkdtemp(prefix="gpuwhy-index-")
         for name in store["table_names"]():
             target = Path(self.folder, f"{name}.json")
-            target.write_text(json.dumps(_for_use(name, store["compile_table"](name)), separators=(",", ":")), encoding="ascii")
+            target.write_text(
+                json.dumps(_for_use(name, store["compile_table"](name)), separators=(",", ":")), encoding="ascii"
+            )
             build_data["force_include"][str(target)] = f"gpuwhy/knowledge/index/{name}.json"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:

@@ -4,9 +4,6 @@ import pytest
 
 from gpuwhy.api.compat import compat
 from gpuwhy.model.errors import InputError
-from gpuwhy.model.facts import Fact, Kind, Origin
-from gpuwhy.repair.builds import working_builds
-from gpuwhy.workflows.compat.parts import Parts
 from tests.compat.asking import ask, install, outcome, output
 
 
@@ -190,12 +187,3 @@ def test_the_python_function():
     assert compat("torch==2.1.0", gpu=["A100", "K80"]).findings[0].cause == "gpu-too-old"
     with pytest.raises(InputError):
         compat()
-
-
-def test_working_builds_replace_the_installed_one_and_respect_its_companions():
-    measured = [
-        Fact(Kind.BUILD, "torch", "2.8.0", {"cuda": "12.8", "archs": "7.0 8.0"}, Origin.MEASURED),
-        Fact(Kind.REQUIREMENT, "xformers", "==2.8.0", {"package": "torch"}, Origin.MEASURED),
-    ]
-    found = working_builds("torch", [*Parts(gpus=("GTX 1080",)).facts(), *measured])
-    assert [build.requirement for build in found] == ["torch==2.8.0+cu126"]

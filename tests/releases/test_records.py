@@ -60,7 +60,7 @@ def test_the_default_torch(version, variant):
 
 
 def test_a_companion_has_the_variants_of_the_torch_that_it_was_built_with():
-    assert find_release("torchvision", "0.16.0+cu118").index.endswith("/cu118")
+    assert find_release("torchvision", "0.16.0+cu118").index_url.endswith("/cu118")
     assert find_release("torchvision", "0.16.0+cu117") is None
     assert [find_release("torchvision", it).variant for it in ("0.29.1", "0.29.2")] == ["cu130", "cu132"]
 

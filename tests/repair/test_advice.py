@@ -22,7 +22,7 @@ EVENTS = {*table("events")["event"], *(name for name, it in table("messages")["m
 
 def fixes(cause, place, name=""):
     facts = [Fact(Kind.OS, value="windows") if place == "windows" else Fact(Kind.PLACE, place)]
-    report = Report("diagnosed", (Finding(cause, "", _data={"event": name}),))
+    report = Report("diagnosed", (Finding(cause, "", data={"event": name}),))
     return with_fixes(report, facts).findings[0].fixes
 
 
@@ -67,5 +67,5 @@ def test_records_name_only_what_exists():
 
 def test_values_that_fail_the_grammar_are_dropped():
     data = {"newest": "8; id", "file": "$(id)", "folder": "/opt/a b", "kernel": "535.104"}
-    values = values_of(LogCase(Finding("driver-mismatch", "", _data=data), Setup([]), Place()))
+    values = values_of(LogCase(Finding("driver-mismatch", "", data=data), Setup([]), Place()))
     assert values.keys() & data.keys() == {"kernel"}

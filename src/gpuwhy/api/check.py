@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 
 from gpuwhy.diagnose.engine import diagnose
 from gpuwhy.loader.facts import machine_facts, machine_notes
@@ -66,7 +65,7 @@ def judge(machine: Machine, fixes: bool = True) -> Report:
         from gpuwhy.repair.plan import with_machine_fixes
 
         report = with_machine_fixes(machine, facts)
-    return replace(report, notes=(*machine_notes(machine), *report.notes))
+    return report._replace(notes=(*machine_notes(machine), *report.notes))
 
 
 def optional_path(path: Path | None) -> str | None:

@@ -59,7 +59,7 @@ def route_for(target: Target, shell: str | None, extra_indexes: bool, only_varia
 
 def plan_for(route: Route) -> Plan:
     plan = plan_of(route)
-    return replace(plan, report=replace(plan.report, notes=(*machine_notes(route.start.machine), *plan.report.notes)))
+    return replace(plan, report=plan.report._replace(notes=(*machine_notes(route.start.machine), *plan.report.notes)))
 
 
 def environment_lines(route: Route) -> list[str]:

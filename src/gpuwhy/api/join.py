@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from functools import partial
 
 from gpuwhy.api.explain import Path, judge
@@ -59,13 +58,13 @@ def judge_silence(log: Sequence[Fact], machine: Machine, used: Collection[str], 
     builds = [build for build in machine.builds if build.cuda not in ("", "none")]
     in_use = any(not machine.program.python or build.framework in used or build.package in used for build in builds)
     report, candidates = judge(log), suspects(machine, machine_facts(machine)) if in_use else ()
-    return replace(report, verdict="undetermined", candidates=candidates, symptoms=(end,)) if candidates else report
+    return report._replace(verdict="undetermined", candidates=candidates, symptoms=(end,)) if candidates else report
 
 
 def _apart(log: Sequence[Fact], what: str, found: Sequence[str], advice: str) -> Report:
     report = judge(log)
     why = f"The log comes from another environment, so it was judged alone: {'; '.join(found)}. {advice}"
-    return replace(report, unchecked=(Unchecked(what, why.strip()), *report.unchecked))
+    return report._replace(unchecked=(Unchecked(what, why.strip()), *report.unchecked))
 
 
 def _through_links(fact: Fact) -> Fact:

@@ -11,6 +11,7 @@ from gpuwhy.diagnose.setup import Setup
 from gpuwhy.knowledge.packages import canonical
 from gpuwhy.knowledge.releases import find_release
 from gpuwhy.knowledge.statuses import status_by_number
+from gpuwhy.knowledge.store import table
 from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.version import compare, parse, satisfies, short
 
@@ -60,6 +61,13 @@ def _cudnn_refused(reading: Reading, setup: Setup) -> Reading:
     )
 
 
+def _unrecognised(reading: Reading, setup: Setup) -> Reading:
+    line = reading.fact.evidence.text.lower() if reading.fact.evidence else ""
+    topics = [topic for topic in table("topics")["topic"] if any(word in line for word in topic["words"])]
+    causes = (*(cause for topic in topics for cause in topic["causes"]), *reading.event.causes)
+    return reading.but(causes=tuple(dict.fromkeys(causes)))
+
+
 def _unknown_error(reading: Reading, setup: Setup) -> Reading:
     """At start-up no kernel has run yet, which leaves the driver."""
     line = reading.fact.evidence.text.lower() if reading.fact.evidence else ""
@@ -92,6 +100,7 @@ _RULES: dict[str, Callable[[Reading, Setup], Reading]] = {
     "cudnn-refused": _cudnn_refused,
     "capability-unsupported": architectures.unsupported,
     "arch-rejected": architectures.rejected,
+    "unrecognised": _unrecognised,
     "cuda-unknown": _unknown_error,
     "process-exit": _process_exit,
     "library-not-found": loading.file_not_found,

@@ -37,6 +37,10 @@ class Draft:
         return any(fact.origin >= Origin.MEASURED for fact in facts)
 
     @property
+    def retold(self) -> bool:
+        return bool(self.readings) and all("retold" in reading.data for reading in self.readings)
+
+    @property
     def side_part(self) -> bool:
         """Whether only a part that few programs use is affected, so that it explains no other failure."""
         library = libraries().get(self.subject)
@@ -73,7 +77,7 @@ class Draft:
             and not self.subject
             and self.cause.startswith(("package-", "cpu-", "gpu-too"))
         ):
-            return self.finding()._data.get("package") == other.finding()._data.get("package")
+            return self.finding().data.get("package") == other.finding().data.get("package")
         records = [libraries().get(draft.subject) for draft in (self, other)]
         together = all(record and record.toolkit and not record.optional for record in records)
         return self.subject == other.subject or together or (not self.measured and "" in (self.subject, other.subject))
@@ -101,7 +105,7 @@ class Draft:
         led_to = tuple(line for line in lines_of(reading.fact for reading in symptoms) if line[:2] not in seen)
         subject = self.subject or None
         return Finding(
-            self.cause, summary, subject, self.severity, detail, evidence, led_to, _scope=self.scope, _data=data
+            self.cause, summary, subject, self.severity, detail, evidence, led_to, scope=self.scope, data=data
         )
 
 
@@ -199,4 +203,5 @@ def merge(drafts: Sequence[Draft]) -> list[Draft]:
         if root := next((other for other in kept if other is not draft and other.leads_to(draft)), None):
             root.take([*draft.readings, *draft.symptoms])
             kept.remove(draft)
-    return sorted(kept, key=lambda draft: _SEVERITIES.index(draft.severity))
+    # What a person only mentions in passing comes after what they pasted.
+    return sorted(kept, key=lambda draft: (_SEVERITIES.index(draft.severity), draft.retold))

@@ -32,7 +32,7 @@ class Release(NamedTuple):
     toolkits: str = ""  # the system CUDA releases that serve it, as clauses; empty if bundled
     requires: tuple[str, ...] = ()  # of its requirements, those on frameworks, NVIDIA's wheels, numpy and protobuf
     extras: Mapping[str, tuple[str, ...]] = MappingProxyType({})  # likewise, for each GPU extra
-    index: str = ""  # where a build that is not the default is published
+    index_url: str = ""  # where a build that is not the default is published
     released: str = ""  # year and month
     offered: bool = True  # False if it was withdrawn, or is not confirmed to exist: look it up, never recommend it
     measured: bool = False  # `cuda`, `cudnn` and `archs` were read from this very release's wheel
@@ -156,7 +156,7 @@ def _release(package: str, version: str, os: str, record: Mapping[str, Any], sec
         toolkits=record.get("toolkits", ""),
         requires=requirements(record.get("requires", "")),
         extras={name: requirements(text) for name, text in record.get("extras", {}).items()},
-        index=section.get("index", "").replace("{variant}", record.get("variant", "")),
+        index_url=section.get("index", "").replace("{variant}", record.get("variant", "")),
         offered=record.get("offered", True),
         measured=version in record.get("measured", "").split(),
         source=section["source"],
@@ -171,7 +171,9 @@ def _variants(base: Release, section: Mapping[str, Any], os: str) -> Iterator[Re
         for build in _builds(section["follows"], os, leader) if leader else ():
             if not build.default and build.version == leader:
                 offered = base.offered and build.offered
-                yield base._replace(os=os, variant=build.variant, default=False, index=build.index, offered=offered)
+                yield base._replace(
+                    os=os, variant=build.variant, default=False, index_url=build.index_url, offered=offered
+                )
     for record in section.get("variants", ()):
         if os in record.get("os", "linux windows") and satisfies(base.version, record["when"]):
             variant = _release(base.package, base.version, os, record, section)

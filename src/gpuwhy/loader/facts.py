@@ -66,7 +66,7 @@ def _describe(run: Run) -> str:
 def _setting(machine: Machine) -> Iterator[Fact]:
     host, program = machine.host, machine.program
     yield measured(Kind.OS, "", host.os, None)
-    yield from (measured(Kind.PLACE, "", place, None) for place in host.places)
+    yield from (measured(Kind.PLACE, place, "", None) for place in host.places)
     if host.glibc:
         yield measured(Kind.GLIBC, "", host.glibc, ("libc.so.6", f"glibc {host.glibc}"))
     if program.python:

@@ -11,16 +11,18 @@ from gpuwhy.model.pattern import lazy
 
 ANCHORS = ("error:", "exception:", "assertionerror", "memoryerror", "cuda error", "cudnn error", "nccl warn")
 
-_EXCEPTION = lazy(r"(?<![\w.'\"`/])(?:\w{1,40}\.){0,8}(?:[A-Z]\w{0,50})?(?:Error|Exception)(?=: |:?$)", re.MULTILINE)
+_EXCEPTION = lazy(r"(?<![\w./])(?:\w{1,40}\.){0,8}(?:[A-Z]\w{0,50})?(?:Error|Exception)(?=: |:?$)", re.MULTILINE)
 _FRAME = lazy(r'File "|Traceback|raise |-> \d+ |\^\^\^')
 _GPU_WORD = lazy(
-    r"(?:(?<![\w/\\.-])|(?<=torch/))(?:cuda|cudnn|cublas|nccl|nvml|nvrtc|nvcc|nvlink|ptxas|ptx|gpus?|nvidia|cuinit|cusolver|cufft|cusparse|triton)\b(?![/\\]|\.\w|:\d)",
-    re.I,
+    r"(?:(?<![\w/\\.-])|(?<=torch/))(?:cuda|cudnn|cublas|cusolver|cufft|cusparse|cuinit|dnn|nccl|nvml|nvrtc|nvcc|nvlink"
+    r"|ptxas|ptx|gpus?|nvidia|triton)\b(?![/\\]|\.\w|:\d)",
+    re.IGNORECASE,
 )
 _GPU_CLASS = lazy(r"[\w.]*(?:Cuda|CUDA|CuDNN|Nccl|NVML|Nvvm|NVRTC)\w*(?:Error|Exception)")
 _GPU_ERROR = lazy(
     r"\b(?:cuda|cudnn|cublas|nccl|nvml|gpu)[ _-]?(?:\w+ )?(?:error|failure|failed)(?: ?[:=(\[]| at | in | with | to )"
-    r"|\bfailed (?:call to cu[A-Z]|to initiali[sz]e (?:cuda|nvml))",
+    r"|\bfailed (?:call to cu[A-Z]|to initiali[sz]e (?:cuda|nvml))"
+    r"|check[ _]fail\w+[^\n]{0,160}?(?:cud[an]|cublas|nccl|/gpu/)",
     re.IGNORECASE,
 )
 _COMPLAINT = lazy(
@@ -28,23 +30,8 @@ _COMPLAINT = lazy(
     r"|\b(?:ERROR|FATAL|FAILED_\w+:|INTERNAL:|WARN(?:ING)?|Error|Failed|failed:)"
 )
 _A_PERSON = lazy(r"[?？]|\bI\b|(?i:\b(?:my|we|you|maybe|if|whether|should|when|requires?|needs?)\b)|^[#*-]|^\w+[.(=]")
-_BAD_NEWS = (
-    "no ",
-    "not ",
-    "n't",
-    "unable",
-    "unsupp",
-    "unavail",
-    "unknown",
-    "fail",
-    "too ",
-    "out of",
-    "without",
-    "miss",
-    "only",
-    "insuff",
-    "mismatch",
-    "incompat",
+_BAD_NEWS = lazy(
+    r"(?i)no |not |n't|unable|unsupp|unavail|unknown|fail|too |out of|without|mis[sm]|only|insuff|incompat"
 )
 _NETWORK = lazy(r"BrokenPipe|ConnectionReset|DistNetwork|DistStore|Rendezvous|EOFError|Socket Timeout")
 _MASKED = ("Exception ignored", "Original exception was")
@@ -71,10 +58,12 @@ def _exception(text: Text, index: int) -> re.Match[str] | None:
     found = _EXCEPTION.search(text.bodies[index])
     if found is None:
         return None
-    if found.start() == 0 and found[0] != "Error":
-        return found
-    # Elsewhere in a line, it may be glued to a progress bar or follow a logger's prefix, but must end a traceback.
-    return found if found[0] != "Error" and in_traceback(text, index) else None
+    # Within a line it may be quoted by a person. Else, glued to a progress bar or a prefix, it must end a traceback.
+    quoted = (
+        text.bodies[index].endswith(("`", ' "', "*", "_"), 0, found.start())
+        or text.bodies[index][: found.start()] == '"'
+    )
+    return found if found[0] != "Error" and (found.start() == 0 or quoted or in_traceback(text, index)) else None
 
 
 def error_lines(text: Text) -> set[int]:
@@ -89,7 +78,7 @@ def _is_error_line(text: Text, index: int) -> bool:
         return body.startswith("raise ") and not any("Error" in later for later in text.bodies[index + 1 : index + 4])
     if _COMPLAINT.search(body, 0, 400):
         return True
-    return len(body) <= 160 and any(word in body.lower() for word in _BAD_NEWS) and not _A_PERSON.search(body)
+    return len(body) <= 160 and bool(_BAD_NEWS.search(body)) and not _A_PERSON.search(body)
 
 
 def in_traceback(text: Text, index: int) -> bool:

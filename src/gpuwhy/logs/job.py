@@ -9,7 +9,7 @@ from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.version import short
 
 MOST_PER_SUBJECT = 200
-_VARYING = ("time", "by", "gpu", "asked", "free", "total")
+_VARYING = ("time", "by", "retold", "gpu", "asked", "free", "total")
 _IN_OWN_WORDS = ("program-error", "unrecognised")
 
 
@@ -40,7 +40,8 @@ def _apart_from_other_setups(facts: list[Fact], setups: list[dict[str, str]]) ->
     marks = {
         fact.kind.value: short(fact.value) or fact.value for fact in facts[::-1] if fact.kind in (Kind.PYTHON, Kind.OS)
     }
-    marks |= {"conda": fact.get("name") for fact in facts[::-1] if fact.kind is Kind.ENVIRONMENT and fact.get("name")}
+    if names := [fact.get("name") for fact in facts if fact.kind is Kind.ENVIRONMENT and fact.get("name")]:
+        marks["conda"] = names[0]
     if not marks:
         return facts
     known = next((setup for setup in setups if all(setup.get(key, mark) == mark for key, mark in marks.items())), None)

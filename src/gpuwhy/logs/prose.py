@@ -20,14 +20,16 @@ _PROGRAM_LINE = lazy(
 )
 _ADDRESS = lazy(r"(?<![!-~])[!-~]*?(?:://|[/\\][\w.-]+[/\\])[!-~]*")
 _NAME = (
-    r"(?:nvidia-)?cuda[ _-]?toolkit|cuda/cudnn|cudnn|cuda|nvcc|python|gcc|g\+\+|glibc|(?:tensorflow|tf)(?:[_-][gc]pu|\[and-cuda\])?|(?:py)?torch"
+    r"(?:nvidia-)?cuda[ _-]?toolkit|cuda/cudnn|cudnn|cuda|nvcc|python|gcc|g\+\+|glibc"
+    r"|(?:tensorflow|tf)(?:[_-][gc]pu|\[and-cuda\])?|(?:py)?torch"
     r"(?:vision|audio)?|jax(?:lib)?|onnx ?runtime(?:[_-]gpu)?|cupy(?:-cuda\w+)?|tensorrt|paddlepaddle(?:-gpu)?"
     r"|mxnet(?:-cu\d+)?|xformers|ctranslate2|numba|vllm|ollama"
 )
 _VERSION = lazy(r"(?<![\d.])\d+(?:\.\d+)*(?:\.?(?:post|dev|rc|a)\d+)?(?: ?\+ ?(?:cu\d+|cpu|cuda[\w.]+))?", re.I | re.A)
 _PUNCTUATION = lazy(r"\([^()\d]*\)|[\W_]+|[^\x00-\u024f]+")
 _GPU = lazy(
-    r"(?:(?<![A-Za-z0-9_.=/-])|(?<=\dx))(?:(?i:(?:nvidia[ -]?)?(?:geforce|rtx|gtx|gt|tesla|quadro|titan|jetson|grid|nvidia)"
+    r"(?:(?<![A-Za-z0-9_.=/-])|(?<=\dx))"
+    r"(?:(?i:(?:nvidia[ -]?)?(?:geforce|rtx|gtx|gt|tesla|quadro|titan|jetson|grid|nvidia)"
     r"(?:[ -]?(?:rtx|gtx|gt|pro|titan|agx))*[ -]?(?:[a-z]{0,2}\d{1,4}|x \(pascal\)|xp?\b|v\b|nano|orin|xavier|thor)"
     r"(?:[ -]?(?:ti|super|ada|mx?|[sgcd])(?![a-z]))*|\d{3,4} ?(?:tis?|mx|m|super)(?![a-z]))"
     r"|(?P<bare>(?:[2-5]0[6-9]0|10[5-8]0|16[56]0|G?[AHBVP][1-8]00|A[4-6]000|A[134]0G?|[KPM][48]0|L40S?|L[24]0?|T4|H20|GB10)))"

@@ -21,7 +21,8 @@ _HOST = lazy(
 _GPU = lazy(r"\(PCI:([\w:.]+)\)|\b(?:GPU |cuda:|on device |current device: )(\d{1,2})\b(?![:.]\d)|:\d+ \[(\d+)\] ")
 _MEMBER = lazy(r"\b([a-z][\w.-]{0,80}):\d+:\d+ \[\d+\] [^\n]{0,60}comm \S+ rank (\d+)|host : (\S+)\nrank : (\d+)")
 _JOB_HOST = lazy(
-    r"executed on host\(s\) <(?:\d+\*)?([\w.-]+)>,|^(?:SLURM_(?:JOB_)?NODELIST ?[=:]|Running on (?:host|node):?) ?([\w.-]+)$",
+    r"executed on host\(s\) <(?:\d+\*)?([\w.-]+)>,"
+    r"|^(?:SLURM_(?:JOB_)?NODELIST ?[=:]|Running on (?:host|node):?) ?([\w.-]+)$",
     re.MULTILINE,
 )
 _FILE_RANK = lazy(r"(?:rank|worker|task|proc)[-_.]?(\d+)|attempt_\d+[/\\](\d+)[/\\]", re.IGNORECASE)

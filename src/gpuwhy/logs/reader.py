@@ -21,7 +21,8 @@ from gpuwhy.model.facts import Evidence, Fact, Kind, Origin, Scope
 from gpuwhy.model.pattern import lazy
 
 _PROMPT = lazy(r"(?:\([\w.-]+\) )?(?:\S{1,60}@[^\n$#]{1,120}[$#] |\$ |(?:PS )?[A-Z]:\\[^>\n]{0,120}> ?)\S")
-_WARNING = lazy(r"(?:^|[\s\[*])[WI](?:\d{3,4})? |\w*Warning\b|WARNING|\[W\b|\b[Ww]arning:|call to cuInit")
+_WARNING = lazy(r"(?<!\w)[WI](?:\d{3,4} | \S*(?:[/\\]|\.cc:))|\w*Warning\b|WARNING|\[W\b|\b[Ww]arning:|call to cuInit")
+_SENTENCE = lazy(r"(?:[A-Za-z][a-zA-Z',.]* ){5,}")
 _RECOVERED = "The process carried on after it."
 _OF_ONE_RUN = (Kind.EVENT, Kind.LIBRARY_LOADED, Kind.HARMLESS)  # All else stays true from one run to the next.
 _MOST_RANKS = 1 << 17
@@ -100,6 +101,8 @@ class _Reader:
         details = dict(hit.details)
         if role == "error" and _WARNING.search(before[-200:] + after[:20]) and "Error:" not in before:
             details.setdefault("severity", "degraded")
+        if _SENTENCE.fullmatch(text.string, text.starts[index], hit.start):
+            details["retold"] = "yes"
         if framework := framework_of(before):
             details["by"] = framework
         catchable = record.recoverable or "retried" in details or (not record.causes and role == "error")

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from gpuwhy.model.facts import Evidence, Scope
+from gpuwhy.model.facts import NO_DETAILS, Evidence, Scope
 
 SCHEMA = 1
 
@@ -25,8 +24,7 @@ class Fix(NamedTuple):
     verify: str | None = None
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     cause: str
     summary: str
     subject: str | None = None
@@ -36,8 +34,8 @@ class Finding:
     symptoms: tuple[Evidence, ...] = ()
     fixes: tuple[Fix, ...] = ()
     # Internal: whose setup this is, and the versions, files and folders that a repair starts from.
-    _scope: Scope = field(default=Scope(), repr=False, compare=False)
-    _data: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+    scope: Scope = Scope()
+    data: Mapping[str, str] = NO_DETAILS
 
 
 class Candidate(NamedTuple):
@@ -76,15 +74,16 @@ class Unchecked(NamedTuple):
     why: str
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
+    """Read its fields by name: later releases add more."""
+
     verdict: Verdict
     findings: tuple[Finding, ...] = ()
     candidates: tuple[Candidate, ...] = ()
     ruled_out: tuple[RuledOut, ...] = ()
     harmless: tuple[Harmless, ...] = ()
     first_failure: Failure | None = None
-    facts: Mapping[str, str] = field(default_factory=dict)
+    facts: Mapping[str, str] = NO_DETAILS
     unchecked: tuple[Unchecked, ...] = ()
     # Errors that no finding explains: those that the candidates would, or those that a first failure outside the
     # GPU stack led to.
@@ -100,9 +99,13 @@ class Report:
 def plain(value: Any) -> Any:
     """Records as the dictionaries and lists of JSON, less their internal fields."""
     if hasattr(value, "_asdict"):
-        value = value._asdict()
+        value = value._asdict() if not isinstance(value, Finding) else _public(value)
     elif hasattr(value, "__dataclass_fields__"):
         value = {key: item for key, item in vars(value).items() if not key.startswith("_")}
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     return [plain(item) for item in value] if isinstance(value, (tuple, list)) else value
+
+
+def _public(finding: Finding) -> dict[str, Any]:
+    return {key: item for key, item in finding._asdict().items() if key not in ("scope", "data")}

@@ -42,7 +42,7 @@ class _Page:
         self.report = report
         self.one_source = one_source
         failure = report.first_failure
-        hosts = [failure and failure.host, *(finding._scope.host for finding in report.findings)]
+        hosts = [failure and failure.host, *(finding.scope.host for finding in report.findings)]
         known = [*own_identity(), *(Private("host", host) for host in hosts if host)]
         self.redactor = Redactor(strings_in(plain(report)), known)
 

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from gpuwhy.model.facts import Evidence
 from gpuwhy.model.report import Finding, Fix, Report
 from gpuwhy.render import words
-from gpuwhy.render.safe import printable
+from gpuwhy.render.page import Page
 
-_STYLES = {"bad": "1;31", "warn": "1;33", "good": "1;32", "bold": "1", "dim": "2", "command": "36"}
-_ASCII = str.maketrans({"✗": "x", "✓": "OK", "×": "x", "…": "..."})
-_LABEL = 13  # the width of the column of labels
-_MOST_LINES = 4
+_MOST_HARMLESS = 8
 
 
 def render_text(report: Report, width: int = 100, colour: bool = False, unicode: bool = True) -> str:
-    page = _Page(max(width, 50), colour, words.one_source(report))
+    page = Page(max(width, 50), colour, words.one_source(report))
     if report.verdict == "none":
         page.headline(*(("-", "warn") if report.first_failure else ("✓", "good")), words.no_fault(report))
     elif report.verdict == "undetermined":
@@ -35,11 +30,10 @@ def render_text(report: Report, width: int = 100, colour: bool = False, unicode:
         page.headline("?", "warn", words.ANOTHER_FAILURE)
         _open_failures(page, report)
     _closing(page, report)
-    text = "\n".join(page.lines).strip("\n")
-    return text if unicode else text.translate(_ASCII)
+    return page.text(unicode)
 
 
-def _finding(page: _Page, finding: Finding) -> None:
+def _finding(page: Page, finding: Finding) -> None:
     page.gap()
     mark, style = ("✗", "bad") if finding.severity == "fatal" else ("!", "warn")
     page.headline(mark, style, finding.summary, finding.cause)
@@ -52,7 +46,7 @@ def _finding(page: _Page, finding: Finding) -> None:
         _fix(page, "Or" if number else "Fix", fix)
 
 
-def _fix(page: _Page, label: str, fix: Fix) -> None:
+def _fix(page: Page, label: str, fix: Fix) -> None:
     page.entry(label, f"{fix.summary} {words.fix_labels(fix)}")
     for command in fix.commands:
         page.command(command)
@@ -60,7 +54,7 @@ def _fix(page: _Page, label: str, fix: Fix) -> None:
         page.command(fix.verify, "Then confirm: ")
 
 
-def _open_failures(page: _Page, report: Report) -> None:
+def _open_failures(page: Page, report: Report) -> None:
     page.gap()
     page.quotes("Evidence", report.symptoms)
     for number, candidate in enumerate(report.candidates):
@@ -69,7 +63,7 @@ def _open_failures(page: _Page, report: Report) -> None:
         page.command(candidate.check, "Check: ")
 
 
-def _closing(page: _Page, report: Report) -> None:
+def _closing(page: Page, report: Report) -> None:
     page.gap()
     for text in report.notes:
         page.paragraph(text, "  ")
@@ -78,7 +72,7 @@ def _closing(page: _Page, report: Report) -> None:
     if failure and report.verdict != "none" and (failure.rank is not None or failure.host):
         page.entry("Began on", f"{words.writer(failure)} ({words.place(failure)})")
     page.entries("Ruled out", [f"{item.cause}: {item.why}" for item in report.ruled_out])
-    for number, note in enumerate(report.harmless[: 2 * _MOST_LINES]):
+    for number, note in enumerate(report.harmless[:_MOST_HARMLESS]):
         page.quotes(
             "" if number else "Harmless", [Evidence(note.source, note.line, note.text, note.times)], whole=False
         )
@@ -86,61 +80,3 @@ def _closing(page: _Page, report: Report) -> None:
     page.entries("Not checked", [f"{item.what}: {item.why}" for item in report.unchecked])
     if not report.notes:
         page.entry("Setup", words.facts(report))
-
-
-class _Page:
-    """Collects wrapped lines. All text is made printable on its way in."""
-
-    def __init__(self, width: int, colour: bool, one_source: bool) -> None:
-        self.width = width
-        self.colour = colour
-        self.one_source = one_source
-        self.lines: list[str] = []
-
-    def paint(self, text: str, style: str) -> str:
-        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.colour and style and text.strip() else text
-
-    def gap(self) -> None:
-        if self.lines and self.lines[-1]:
-            self.lines.append("")
-
-    def headline(self, mark: str, style: str, text: str, name: str = "") -> None:
-        first, *rest = _wrap(text, self.width - len(name) - 4) or [""]
-        padding = " " * max(2, self.width - 2 - len(first) - len(name)) if name else ""
-        self.lines.append(f"{self.paint(mark, style)} {self.paint(first, 'bold')}{padding}{self.paint(name, 'dim')}")
-        self.lines += (f"  {self.paint(line, 'bold')}" for line in rest)
-
-    def paragraph(self, text: str, indent: str) -> None:
-        self.lines += (indent + line for line in _wrap(text, self.width - len(indent)))
-
-    def entry(self, label: str, text: str, style: str = "") -> None:
-        for line in _wrap(text, self.width - _LABEL - 2):
-            self.lines.append(f"  {self.paint(label.ljust(_LABEL), 'bold')}{self.paint(line, style)}")
-            label = ""
-
-    def entries(self, label: str, texts: Sequence[str]) -> None:
-        for number, text in enumerate(texts):
-            self.entry("" if number else label, text)
-
-    def quotes(self, label: str, lines: Sequence[Evidence], whole: bool = True) -> None:
-        texts = []
-        for line in lines[:_MOST_LINES]:
-            start, end = f"{words.place(line, self.one_source)}: ", words.times(line.times)
-            room = len(line.text) if whole else max(30, self.width - _LABEL - 4 - len(start + end))
-            texts.append(start + line.text[:room] + "…" * (len(line.text) > room) + end)
-        self.entries(label, texts + [f"and {len(lines) - _MOST_LINES} more"] * (len(lines) > _MOST_LINES))
-
-    def command(self, command: str, lead: str = "  ") -> None:
-        """Never wrapped, so that it can be copied."""
-        self.lines.append(" " * (_LABEL + 2) + lead + self.paint(printable(command), "command"))
-
-
-def _wrap(text: str, width: int) -> list[str]:
-    """Breaks only between words, so that paths stay whole. (Importing textwrap costs more than this does.)"""
-    lines: list[str] = []
-    for word in printable(text).split():
-        if lines and len(lines[-1]) + len(word) < width:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
-    return lines

@@ -1,8 +1,8 @@
-"""Which recorded builds would work with a set of facts. Each is put among the facts and diagnosed."""
+"""Recorded builds as things to install, and as the facts that installing them would make true."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gpuwhy.diagnose.engine import diagnose
@@ -99,22 +99,6 @@ def candidates(package: str, os: str, system_libraries: bool = False) -> Iterato
         yield from ways_to_install(release, system_libraries)
 
 
-def working_builds(
-    package: str, facts: Sequence[Fact], accepts: Callable[[Install], bool] = lambda _: True
-) -> Iterator[Install]:
-    """The builds of a package, or of its family, that no rule faults beside these facts; best first, and lazily.
-
-    Best is the newest version, then the default index's build, then the newest CUDA. What the facts say of the
-    package is replaced, and their events are left out. Faults that the other facts have by themselves don't count.
-    """
-    rest = [fact for fact in without_package(facts, package) if fact.kind is not Kind.EVENT]
-    allowed = faults(rest)
-    given_cuda = any(fact.kind in (Kind.CUDA, Kind.CUDNN) and fact.origin is Origin.GIVEN for fact in rest)
-    for install in candidates(package, os_of(rest), given_cuda):
-        if accepts(install) and install.release.variant != "cpu" and not faults(with_install(rest, install)) - allowed:
-            yield install
-
-
 def with_install(facts: Iterable[Fact], install: Install, evidence: Evidence | None = None) -> list[Fact]:
     """The facts, with this build and its parts in place of any other build of them."""
     for part in install.parts():
@@ -130,10 +114,6 @@ def without_package(facts: Iterable[Fact], package: str) -> list[Fact]:
 def faults(facts: Sequence[Fact]) -> set[tuple[str, str | None]]:
     """The cause and subject of each finding that stops the GPU from being used."""
     return {(it.cause, it.subject) for it in diagnose(facts).findings if it.severity != "optional"}
-
-
-def os_of(facts: Iterable[Fact]) -> str:
-    return next((fact.value for fact in facts if fact.kind is Kind.OS), "linux")
 
 
 def capabilities(facts: Iterable[Fact]) -> list[str]:

@@ -30,7 +30,7 @@ class Case(ABC):
 
     def __init__(self, finding: Finding, setup: Setup, place: Place) -> None:
         self.finding, self.setup, self.place = finding, setup, place
-        self.cause, self.subject, self.data = finding.cause, finding.subject or "", finding._data
+        self.cause, self.subject, self.data = finding.cause, finding.subject or "", finding.data
 
     @abstractmethod
     def result(self, steps: Sequence[Step]) -> Result:

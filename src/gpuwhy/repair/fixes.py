@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import islice
 
 from gpuwhy.diagnose.setup import Setup
@@ -24,7 +23,7 @@ def with_fixes(report: Report, facts: Sequence[Fact]) -> Report:
     """For a report on logs. `repair.plan.with_machine_fixes` does the same for one on a machine."""
 
     def case_of(finding: Finding) -> Case:
-        setup = Setup(facts, finding._scope._replace(rank=None))
+        setup = Setup(facts, finding.scope._replace(rank=None))
         return LogCase(finding, setup, place_of(setup))
 
     return attach(report, case_of)
@@ -34,8 +33,8 @@ def attach(report: Report, case_of: Callable[[Finding], Case]) -> Report:
     findings = []
     for finding in report.findings:
         case = case_of(finding)
-        findings.append(replace(finding, fixes=tuple(as_fix(change, case.place) for change in changes_for(case))))
-    return replace(report, findings=tuple(findings))
+        findings.append(finding._replace(fixes=tuple(as_fix(change, case.place) for change in changes_for(case))))
+    return report._replace(findings=tuple(findings))
 
 
 def changes_for(case: Case) -> list[Change]:

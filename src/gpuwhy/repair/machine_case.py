@@ -28,7 +28,7 @@ def fault_of(finding: Finding) -> Fault:
     library = libraries().get(finding.subject or "")
     subject = "toolkit" if library and library.toolkit and not library.optional else finding.subject or ""
     own = not subject and finding.cause.startswith(("package-", "cpu-", "gpu-too"))
-    return finding.cause, subject, finding._data.get("package", "").partition(" ")[0] if own else ""
+    return finding.cause, subject, finding.data.get("package", "").partition(" ")[0] if own else ""
 
 
 def new_faults(before: Report, after: Report) -> list[Finding]:
@@ -40,7 +40,7 @@ def new_faults(before: Report, after: Report) -> list[Finding]:
 
 def _uncovered(finding: Finding) -> bool:
     """What a framework's own file wants of the driver shows only once its libraries load, but was always lacking."""
-    data = finding._data
+    data = finding.data
     return finding.cause.startswith("driver-") and data.get("event") == "symbol-missing" and not identify(data["path"])
 
 
@@ -90,7 +90,7 @@ class MachineCase(Case):
     measured = True
 
     def __init__(self, finding: Finding, judged: Judged) -> None:
-        super().__init__(finding, Setup(judged.facts, finding._scope), judged.place)
+        super().__init__(finding, Setup(judged.facts, finding.scope), judged.place)
         self._judged, self._machine = judged, judged.machine
 
     def path(self, key: str) -> str:

@@ -90,7 +90,7 @@ _WIDER = {
 
 
 def place_of(setup: Setup, tools: Tools = Tools(), live: bool = False) -> Place:  # noqa: B008 (immutable)
-    places = {fact.subject or fact.value for fact in setup.all(Kind.PLACE)}
+    places = {fact.subject for fact in setup.all(Kind.PLACE)}
     places |= {_WIDER[name] for name in places & _WIDER.keys()}
     if "hosted" in places:
         places -= {"container", "cluster", "wsl"}

@@ -58,7 +58,7 @@ def with_joined_fixes(report: Report, log: Sequence[Fact], machine: Machine, fac
         same = (each for each in judged.report.findings if each.cause == finding.cause)
         if twin := next((each for each in same if set(each.evidence) & set(finding.evidence)), None):
             return judged.case(twin)
-        return LogCase(finding, Setup([*log, *facts], finding._scope._replace(rank=None)), judged.place)
+        return LogCase(finding, Setup([*log, *facts], finding.scope._replace(rank=None)), judged.place)
 
     return attach(report, case_of)
 

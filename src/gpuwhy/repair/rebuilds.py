@@ -168,7 +168,7 @@ def _wheels(case: Case, installs: Sequence[Install]) -> Wheels:
         return _unpinned(installs, remove)
     pins = [] if current and is_version(main, current) else pins
     requirements = dict.fromkeys([*(install.requirement for install in installs), *pins])
-    indexes = dict.fromkeys(part.index for part in parts if part.index)
+    indexes = dict.fromkeys(part.index_url for part in parts if part.index_url)
     return Wheels(tuple(requirements), tuple(dict.fromkeys(remove)), tuple(indexes), builds=tuple(installs))
 
 
@@ -177,7 +177,7 @@ def _unpinned(installs: Sequence[Install], remove: Sequence[str]) -> Wheels:
     names = tuple(install.requirement.partition("==")[0] for install in installs)
     main = installs[0].release
     remove = [*remove, *names] if main.variant else remove
-    options = ("--index-url", main.index) if main.index else ("--upgrade",)
+    options = ("--index-url", main.index_url) if main.index_url else ("--upgrade",)
     return Wheels(names, tuple(dict.fromkeys(remove)), options=options, builds=tuple(installs))
 
 

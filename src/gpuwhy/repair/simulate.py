@@ -178,7 +178,7 @@ def _wheels_of(machine: Machine, part: Install, place: Place) -> Iterator[Suppli
     release = part.release
     toolkit = wheel_release(release.cuda)
     asked = {name: clauses for name, _, clauses in map(split_requirement, part.asks)}
-    if release.index and release.bundled and toolkit and not place.windows:  # Its pins are not recorded.
+    if release.index_url and release.bundled and toolkit and not place.windows:  # Its pins are not recorded.
         asked.setdefault(wheel_name(libraries()["cudnn"], toolkit), f"=={release.cudnn}")
     installed = {package.name: package.version for package in machine.packages}
     for name, clauses in asked.items() if place.site else ():

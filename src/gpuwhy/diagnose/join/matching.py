@@ -97,14 +97,14 @@ def _explains(fault: Finding, reading: Reading) -> bool:
 
 
 def _files(fault: Finding) -> list[str]:
-    return fault._data.get("files", "").lower().split()
+    return fault.data.get("files", "").lower().split()
 
 
 def _same_file(fault: Finding, reading: Reading) -> bool:
     """The log can only guess why a file didn't load, or whose fault a missing symbol is. The machine knows."""
     loading = any(cause.startswith("library-") for cause in event(reading.fact.subject).causes)
     symbol, name = reading.data.get("symbol"), base_name(reading.data.get("file", "")).lower()
-    if not loading or (symbol and symbol == fault._data.get("symbol")):
+    if not loading or (symbol and symbol == fault.data.get("symbol")):
         return loading
     asked = identify(name)
     if asked and not asked.version and not asked.library.driver:  # Some messages name only the library.
@@ -118,7 +118,7 @@ def _other_file(fault: Finding, reading: Reading) -> bool:
 
 def _same_package(fault: Finding, reading: Reading) -> bool:
     """Two packages can be mismatched at once, each a fault of its own."""
-    ours, theirs = (package_name(data.get("package", "").partition(" ")[0]) for data in (reading.data, fault._data))
+    ours, theirs = (package_name(data.get("package", "").partition(" ")[0]) for data in (reading.data, fault.data))
     if fault.cause != "package-mismatch" or len(reading.event.causes) > 1:
         return True
     return not ours or not theirs or ours.startswith(theirs) or theirs.startswith(ours)

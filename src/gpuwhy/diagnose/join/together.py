@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from gpuwhy.diagnose import summary
 from gpuwhy.diagnose.engine import conclude, diagnose, read_events
@@ -42,7 +41,7 @@ def join(log: Sequence[Fact], machine: Machine, facts: Sequence[Fact]) -> Report
         }
         excluded = judge.at(earlier[0].fact.scope).ruled_out
         ruled_out = tuple(sorted({*ruled_out, *(excluded[cause] for cause in suspected & excluded.keys())}))
-    return replace(report, findings=findings, candidates=candidates, ruled_out=ruled_out, notes=(*report.notes, *notes))
+    return report._replace(findings=findings, candidates=candidates, ruled_out=ruled_out, notes=(*report.notes, *notes))
 
 
 def suspects(machine: Machine, facts: Sequence[Fact]) -> tuple[Candidate, ...]:
@@ -57,18 +56,18 @@ def _faults(machine: Machine, facts: Sequence[Fact]) -> list[Finding]:
 
 
 def _bears_on(fault: Finding, machine: Machine) -> bool:
-    package = fault._data.get("package")
+    package = fault.data.get("package")
     return not package or fault.cause != "package-mismatch" or concerns(machine, package)
 
 
 def as_met(report: Report, machine: Machine) -> Report:
     """With neither card nor driver, `check` names the card. A program fails before that, for want of the driver."""
-    bare = [each for each in report.findings if each._data.get("event") == "no-nvidia-gpu"]
+    bare = [each for each in report.findings if each.data.get("event") == "no-nvidia-gpu"]
     if not bare or machine.host.driver.state != "absent":
         return report
     says = "No NVIDIA driver is installed, and this machine has no NVIDIA GPU for one"
-    met = replace(bare[0], cause="driver-missing", summary=says, detail="Installing a driver won't help.")
-    return replace(report, findings=tuple(met if each is bare[0] else each for each in report.findings))
+    met = bare[0]._replace(cause="driver-missing", summary=says, detail="Installing a driver won't help.")
+    return report._replace(findings=tuple(met if each is bare[0] else each for each in report.findings))
 
 
 def _presumed(faults: Sequence[Finding], machine: Machine, log: Sequence[Fact]) -> list[Finding]:
@@ -77,7 +76,7 @@ def _presumed(faults: Sequence[Finding], machine: Machine, log: Sequence[Fact]) 
     worked = any(fact.kind is Kind.EVENT and fact.subject == "gpu-working" for fact in log)
     kept = []
     for fault in faults:
-        of_a_build = fault._scope.run is not None or bool(fault._data.get("package"))
+        of_a_build = fault.scope.run is not None or bool(fault.data.get("package"))
         came_later = worked and keeps_cuda_from_starting(fault) and fault.cause != "driver-too-old"
         if not (several and of_a_build) and not came_later:
             kept.append(fault)
@@ -86,23 +85,22 @@ def _presumed(faults: Sequence[Finding], machine: Machine, log: Sequence[Fact]) 
 
 def _confirmed(finding: Finding, faults: Sequence[Finding], readings: Sequence[Reading]) -> Finding:
     """A finding that the machine shows too: in the machine's words, which name the file, with both's evidence."""
-    if FAULT not in finding._data:
+    if FAULT not in finding.data:
         return finding
-    fault = faults[int(finding._data[FAULT])]
+    fault = faults[int(finding.data[FAULT])]
     vague = {each.fact.evidence for each in readings if _is_vague(each)}
     told = {each.fact.evidence for each in readings}
     lines = [line for line in finding.evidence if line in told]
     if fault.cause == "out-of-memory" and not vague.issuperset(lines):  # The GPU may have filled up only since.
-        fault = replace(fault, summary=finding.summary, detail=f"{finding.detail} Now: {fault.summary}. {fault.detail}")
-    return replace(
-        finding,
+        fault = fault._replace(summary=finding.summary, detail=f"{finding.detail} Now: {fault.summary}. {fault.detail}")
+    return finding._replace(
         subject=fault.subject,
         summary=fault.summary,
         detail=fault.detail.strip(),
         evidence=_once([*[line for line in lines if line not in vague][:2], *fault.evidence, *fault.symptoms]),
         symptoms=_once([*(line for line in lines if line in vague), *finding.symptoms]),
-        _scope=fault._scope,
-        _data={**finding._data, **fault._data},
+        scope=fault.scope,
+        data={**finding.data, **fault.data},
     )
 
 
@@ -127,8 +125,8 @@ def _aside(fault: Finding) -> str:
 
 def _not_now(finding: Finding, facts: Sequence[Fact]) -> str:
     """The log's library was not found, yet on the machine it is."""
-    file = finding._data.get("file")
+    file = finding.data.get("file")
     path = next((fact.get("path") for fact in facts if fact.kind is Kind.LIBRARY_LOADED and fact.value == file), "")
-    if not path or FAULT in finding._data:
+    if not path or FAULT in finding.data:
         return ""
     return f"As things are now, {file} loads from {path}. The run had other variables, or took another route to it."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from gpuwhy.model.machine import Machine
 from gpuwhy.render.markdown import render_markdown
@@ -36,7 +35,7 @@ def _section(answer: Answer, named: bool, good: Machine | None, room: int) -> st
     parts = [f"## For {code(answer.login)}"] if named else []
     text = render_markdown(report, name_sources=True)
     if len(text) > room // 2:
-        first = replace(report, findings=report.findings[:1], harmless=(), unchecked=(), notes=())
+        first = report._replace(findings=report.findings[:1], harmless=(), unchecked=(), notes=())
         text = render_markdown(first, name_sources=True)
         if len(text) > room // 2:
             causes = [each.cause for each in report.findings] or [each.cause for each in report.candidates]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from gpuwhy.diagnose.engine import diagnose
 from gpuwhy.knowledge import cuda
@@ -93,8 +92,7 @@ def _install(
 
 def finish(report: Report, notes: Sequence[str], data: dict[str, str], unknown: Sequence[Unchecked]) -> Report:
     """What the records don't cover keeps a report from saying that all is well."""
-    return replace(
-        report,
+    return report._replace(
         verdict="undetermined" if unknown and report.verdict == "none" else report.verdict,
         notes=tuple(dict.fromkeys(notes)),
         facts={**report.facts, **data},

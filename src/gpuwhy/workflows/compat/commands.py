@@ -21,7 +21,7 @@ def typed(words: Iterable[str], os: str) -> str:
 
 def pip_command(installs: Sequence[Install], more: Iterable[str] = (), os: str = "linux") -> str:
     words = ["python", "-m", "pip", "install", *(install.requirement for install in installs), *more]
-    indexes = (part.release.index for install in installs for part in install.parts())
+    indexes = (part.release.index_url for install in installs for part in install.parts())
     for index in dict.fromkeys(filter(None, indexes)):
         # Beside the default index, not instead of it: `+cu118` is only on the one, and the other packages on the other.
         words += ["--find-links" if index.endswith(".html") else "--extra-index-url", index]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from gpuwhy.diagnose.given import first_driver
 from gpuwhy.knowledge import cuda, eras, supply
@@ -44,7 +43,7 @@ def with_options(report: Report, chosen: Mapping[Wanted, Install], parts: Parts,
     ]
     if installs and not fixes:
         fixes = [Fix("No one change clears this. Meet the needs below, or give the packages separate environments.")]
-    return replace(report, findings=(replace(report.findings[0], fixes=tuple(fixes)), *report.findings[1:]))
+    return report._replace(findings=(report.findings[0]._replace(fixes=tuple(fixes)), *report.findings[1:]))
 
 
 def _clear(installs: Sequence[Install], parts: Parts, others: Sequence[Fact]) -> bool:
@@ -105,7 +104,7 @@ def _other_packages(
 ) -> Iterator[Fix]:
     """For a package without records, such as protobuf, that a build pins."""
     names = {fact.subject for fact in others}
-    unmet = {it._data["needs"]: it._data["clauses"] for it in findings if it._data.get("needs") in names}
+    unmet = {it.data["needs"]: it.data["clauses"] for it in findings if it.data.get("needs") in names}
     if unmet and _clear(installs, parts, [fact for fact in others if fact.subject not in unmet]):
         pins = [name + clauses for name, clauses in unmet.items()]
         yield Fix(f"Use {' and '.join(pins)}.", (pip_command([], pins, parts.os),), "changes-packages", proved=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 
 from gpuwhy.api.join import judge_together
 from gpuwhy.model.errors import InputError
@@ -27,7 +26,7 @@ def deepen(report: Report, machine: Machine, target: Target) -> Report:
     builds = [build for build in builds if build.cuda != "none" or build.hides] or builds
     if not builds:
         why = "No PyTorch, TensorFlow, JAX, ONNX Runtime or CuPy that could run here is installed."
-        return replace(report, unchecked=(*report.unchecked, Unchecked("a trial on the GPU", why)))
+        return report._replace(unchecked=(*report.unchecked, Unchecked("a trial on the GPU", why)))
     for build in builds:
         trial = attempt(machine.program.path, build, os.environ if target.environ is None else target.environ)
         if trial.passed:
@@ -40,7 +39,7 @@ def deepen(report: Report, machine: Machine, target: Target) -> Report:
 
 def _passed(report: Report, build: Build) -> Report:
     note = f"{build.package} {build.version} ran a matrix product and a convolution on the GPU, with the CPU's results"
-    return replace(report, notes=(*report.notes, note))
+    return report._replace(notes=(*report.notes, note))
 
 
 def _failed(report: Report, trial: Report) -> Report:
@@ -51,8 +50,7 @@ def _failed(report: Report, trial: Report) -> Report:
     serious = any(finding.severity != "optional" for finding in findings)
     candidates = tuple({each.cause: each for each in (*report.candidates, *trial.candidates)}.values())
     named = {each.cause for each in findings} | {each.cause for each in candidates}
-    return replace(
-        report,
+    return report._replace(
         verdict="diagnosed" if serious else "undetermined" if candidates else "none",
         findings=tuple(findings),
         candidates=candidates,
@@ -71,7 +69,7 @@ def _add(findings: list[Finding], new: Finding) -> None:
         if {*old.evidence} & {*new.evidence} or (old.cause, old.summary) == (new.cause, new.summary):
             evidence, symptoms = _both(new.evidence, old.evidence), _both(old.symptoms, new.symptoms)
             severity = new.severity if old.severity == "optional" else old.severity
-            findings[position] = replace(old, severity=severity, evidence=evidence, symptoms=symptoms)
+            findings[position] = old._replace(severity=severity, evidence=evidence, symptoms=symptoms)
             return
     findings.append(new)
 

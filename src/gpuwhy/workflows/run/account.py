@@ -6,7 +6,6 @@ import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 
 from gpuwhy.diagnose.engine import diagnose
@@ -77,12 +76,12 @@ def _after_success(
         idle = Fact(Kind.EVENT, "gpu-never-opened", scope=Scope(_OUTPUT), evidence=seen)
         report = _with_machine([*(fact for fact in log if fact.kind is not Kind.EVENT), idle], command, sightings)
         # That it has no GPU is no news to a machine's owner; that its GPU is out of order is.
-        if not any(causes()[each.cause].host or each._data.get("event") == "gpus-hidden" for each in report.findings):
+        if not any(causes()[each.cause].host or each.data.get("event") == "gpus-hidden" for each in report.findings):
             return None
     else:
         return None
-    findings = [replace(each, severity="degraded") if each.severity == "fatal" else each for each in report.findings]
-    return replace(report, findings=tuple(findings)) if report.verdict != "none" else None
+    findings = [each._replace(severity="degraded") if each.severity == "fatal" else each for each in report.findings]
+    return report._replace(findings=tuple(findings)) if report.verdict != "none" else None
 
 
 def _ran_without(report: Report) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 
 from gpuwhy.api.explain import judge
 from gpuwhy.api.join import judge_silence, judge_with
@@ -37,7 +36,7 @@ def judge_at_scene(log: Sequence[Fact], subject: Subject | None, silent_end: Evi
         report = judge_silence(log, machine, subject.packages, silent_end)
     else:
         report = judge_with(log, machine, subject.packages)
-    return replace(report, notes=(*report.notes, _how_known(subject, machine)))
+    return report._replace(notes=(*report.notes, _how_known(subject, machine)))
 
 
 def _how_known(subject: Subject, machine: Machine) -> str:

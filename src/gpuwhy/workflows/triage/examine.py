@@ -54,7 +54,7 @@ def _row(name: str, report: Report) -> Row:
         first = findings[0].evidence[0]
         row = row._replace(source=first.source, line=first.line, text=first.text[:_MAX_TEXT])
     if findings and not row.node:
-        row = row._replace(node=findings[0]._scope.host)
+        row = row._replace(node=findings[0].scope.host)
     return row
 
 
