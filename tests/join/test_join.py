@@ -43,7 +43,7 @@ def old_cudnn(tf):
 
 def test_the_machine_settles_a_symptom_and_names_the_file(tf):
     log, old = f"{NO_HANDLE}\n{NO_ALGORITHM}", old_cudnn(tf)
-    assert explain(log).verdict == "undetermined"
+    assert explain(log).findings[0].cause == "out-of-memory"  # the likeliest, from the log alone
     report = joined(log, tf, old.parent, tf.cuda)
     (finding,) = report.findings
     assert "library-missing" in {item.cause for item in report.ruled_out}

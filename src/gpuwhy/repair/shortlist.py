@@ -61,7 +61,7 @@ def gpu_builds(case: Case, series: Iterable[Version]) -> Iterator[Release]:
 def installable(case: Case, release: Release) -> bool:
     python, glibc = case.python, case.glibc
     fits_python = not python or satisfies(python.value, release.python)
-    reachable = case.place.extra_indexes or not release.index
+    reachable = case.place.extra_indexes or not release.index_url
     return release.offered and reachable and fits_python and not (glibc and compare(glibc.value, release.glibc) < 0)
 
 
