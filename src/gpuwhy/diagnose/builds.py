@@ -96,7 +96,7 @@ def _release(package: Fact, cuda: str | None, toolkits: Sequence[Fact], os: str)
         return (release if release and short(release.cuda) == short(cuda) else None), False
     from_pip = package.get("installer") == "pip"
     if package.get("installer") == "conda":  # conda builds with whichever CUDA its solver picks.
-        return None, False
+        return (release if release and release.bundled else None), True
     if release and release.cuda == "none" and not from_pip:
         # People say "tensorflow" for tensorflow-gpu, and leave out torch's +cu tag.
         twin = table("packages")["cpu_twin"].get(name)

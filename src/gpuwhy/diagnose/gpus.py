@@ -13,6 +13,7 @@ from gpuwhy.model.facts import Kind, Origin
 from gpuwhy.model.report import RuledOut
 from gpuwhy.model.version import compare, parse, short
 
+_LAST_DROPPED = (7, 0)  # by CUDA 13; before that it was the newest GPU that builds lacked
 _NEWEST = (10, 0)  # the generation that most programs in use predate
 _RECENT, _AGED = (8, 0), (6, 2)  # No build has dropped a GPU from the first on; most now lack those up to the second.
 
@@ -23,7 +24,7 @@ def judge(setup: Setup) -> Iterator[Outcome]:
     verdicts = [list(_judge_gpu(setup, gpu)) for gpu in setup.gpus]
     # A log may name GPUs that played no part, so beside a GPU that works, one that doesn't is no alarm by itself.
     mixed = any(not any(isinstance(o, Conflict) and not o.hint for o in outcomes) for outcomes in verdicts)
-    newer = any(parse(gpu.capability) > _AGED for gpu in setup.gpus)
+    newer = len(setup.gpus) > 1 and any(parse(gpu.capability) > _AGED for gpu in setup.gpus)
     for gpu, outcomes in zip(setup.gpus, verdicts, strict=True):
         for outcome in outcomes:
             if isinstance(outcome, Conflict) and outcome.hint == "gpu-age" and outcome.cause == "gpu-too-old" and newer:
@@ -59,9 +60,14 @@ def _judge_gpu(setup: Setup, gpu: Gpu) -> Iterator[Outcome]:
         yield Conflict(
             "gpu-too-new", summary, "It has no code for a GPU this recent.", (gpu.fact,), data=data, hint="gpu-age"
         )
-    elif parse(gpu.capability) <= _AGED:
+    elif parse(gpu.capability) <= (_LAST_DROPPED if _recent_software(setup) else _AGED):
         summary = f"The build has no code for a GPU as old as {gpu}"
         yield Conflict("gpu-too-old", summary, facts=(gpu.fact,), data=data, hint="gpu-age")
+
+
+def _recent_software(setup: Setup) -> bool:
+    python = setup.one(Kind.PYTHON)
+    return python is not None and parse(python.value) >= (3, 10)
 
 
 def _by_archs(build: Build, gpu: Gpu) -> Iterator[Outcome]:

@@ -21,6 +21,8 @@ def why_harmless(reading: Reading, readings: Sequence[Reading], setup: Setup) ->
         return None
     run = [other for other in readings if other is not reading and same_run(other.fact.scope, reading.fact.scope)]
     errors = [other for other in run if other.event.role == "error" and other.event.severity == "fatal"]
+    if "vague" in reading.data and (run or setup.all(Kind.HARMLESS) or not setup.all(Kind.GPU)):
+        return "Other lines say what failed."
     own_error = any(map(is_foreign, errors))
     gpu_errors = [other for other in errors if not is_foreign(other) and "retried" not in other.data]
     if "retried" in reading.data:

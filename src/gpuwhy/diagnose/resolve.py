@@ -145,7 +145,7 @@ def _likeliest(reading: Reading, judgement: Judgement) -> str | None:
         # What a program printed outranks what a person says.
         if any(setup.at(place) for place in ("colab", "kaggle")) and "gpu-not-visible" in reading.event.causes:
             return "gpu-not-visible"
-        sure = all(runtime.certain for runtime in setup.runtimes) if first == "driver-too-old" else True
+        sure = first != "driver-too-old" or all(r.certain and r.fact.origin > Origin.STATED for r in setup.runtimes)
         if first == "out-of-memory" or (setup.driver_answers and sure):
             return None
     return first

@@ -41,7 +41,9 @@ def find_statuses(text: Text) -> Iterator[Hit]:
 
 
 def _without_paths(words: str) -> str:
-    return " ".join(word for word in words.split() if "/" not in word or word.endswith((".cu", ".cuh")))
+    return " ".join(
+        word for word in words.split() if "/" not in word or word.endswith((".cu", ".cuh")) or "/cuda_" in word
+    )
 
 
 def _hit(start: int, end: int, status: Status) -> Iterator[Hit]:
