@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from gpuwhy.diagnose import order, summary
+from gpuwhy.diagnose.draft import Draft, lines_of, merge
 from gpuwhy.diagnose.interpret import interpret
 from gpuwhy.diagnose.judgement import Judge
 from gpuwhy.diagnose.reading import Reading
 from gpuwhy.diagnose.relevance import why_harmless
-from gpuwhy.diagnose.resolve import Draft, lines_of, merge, resolve
+from gpuwhy.diagnose.resolve import resolve
 from gpuwhy.knowledge.causes import event
 from gpuwhy.model.facts import Fact, Kind, Origin, Scope
 from gpuwhy.model.report import Harmless, Report, RuledOut, Unchecked, Verdict

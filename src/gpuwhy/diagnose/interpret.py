@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from gpuwhy.diagnose import architectures, graphs, loading
+from gpuwhy.diagnose import architectures, graphs, loading, symbols
 from gpuwhy.diagnose.libraries import cudnn_need, needs_exact_cudnn
 from gpuwhy.diagnose.reading import Reading
 from gpuwhy.diagnose.setup import Setup
@@ -106,8 +106,8 @@ _RULES: dict[str, Callable[[Reading, Setup], Reading]] = {
     "library-not-found": loading.file_not_found,
     "library-unloadable": loading.unloadable,
     "dependency-not-found": loading.dependency_not_found,
-    "symbol-missing": loading.symbol_missing,
-    "symbol-version-missing": loading.version_missing,
+    "symbol-missing": symbols.symbol_missing,
+    "symbol-version-missing": symbols.version_missing,
     "no-gpu-kernel": graphs.placement,
     "cannot-colocate": graphs.colocation,
 }

@@ -1,0 +1,143 @@
+"""A finding in the making: what it explains, and how several become one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from gpuwhy.diagnose.conflicts import Conflict
+from gpuwhy.diagnose.order import same_run
+from gpuwhy.diagnose.reading import Reading
+from gpuwhy.knowledge.causes import causes
+from gpuwhy.knowledge.libraries import libraries
+from gpuwhy.model.facts import Evidence, Fact, Origin, Scope
+from gpuwhy.model.report import Finding, Severity
+
+_SEVERITIES: tuple[Severity, ...] = ("fatal", "degraded", "optional")
+_MOST_LINES = 10
+_SPEAK_FOR_THEMSELVES = ("library-not-found", "cudnn-refused", "out-of-memory", "symbol-missing", "arch-rejected")
+
+
+class Draft:
+    """A finding, while its evidence and symptoms are gathered."""
+
+    def __init__(self, cause: str, reading: Reading | None, conflict: Conflict | None, scope: Scope) -> None:
+        self.cause = cause
+        self.scope = scope
+        self.readings = [reading] if reading else []  # those that show the cause
+        self.symptoms: list[Reading] = []
+        self.conflict = conflict
+        self.severity: Severity = reading.event.severity if reading else "fatal"
+        self.subject = (conflict.subject if conflict else "") or (reading.event.subject if reading else "")
+        if not cause.startswith(("library-", "cudnn-", "system-")) and self.subject not in ("cuda", "cudnn"):
+            self.subject = ""
+
+    @property
+    def measured(self) -> bool:
+        facts = [reading.fact for reading in self.readings] or (self.conflict.facts if self.conflict else ())
+        return any(fact.origin >= Origin.MEASURED for fact in facts)
+
+    @property
+    def retold(self) -> bool:
+        return bool(self.readings) and all("retold" in reading.data for reading in self.readings)
+
+    @property
+    def side_part(self) -> bool:
+        """Whether only a part that few programs use is affected, so that it explains no other failure."""
+        library = libraries().get(self.subject)
+        return self.cause == "profiler-permission" or bool(library and library.optional)
+
+    def take(self, readings: Iterable[Reading]) -> None:
+        for reading in readings:
+            self.symptoms.append(reading)
+            self.severity = min(self.severity, reading.event.severity, key=_SEVERITIES.index)
+
+    def explains(self, reading: Reading) -> bool:
+        """Whether a reading that proves nothing itself is a symptom of this cause."""
+        scope, event = reading.fact.scope, reading.event
+        if not self.scope._replace(run=None, host=None).agrees(scope):
+            return False
+        if self.cause in event.causes:
+            return not self.side_part or event.subject == self.subject
+        return not event.likely and self.severity == "fatal" and not self.side_part and same_run(self.scope, scope)
+
+    def leads_to(self, other: Draft) -> bool:
+        cause = causes()[self.cause]
+        if other.measured or (self.side_part and other.subject != self.subject):
+            return False  # What is seen on a machine is a fault of its own, whatever else is wrong.
+        near = same_run(self.scope, other.scope) or (cause.host and self.scope._replace(run=None).agrees(other.scope))
+        return near and (other.cause in cause.leads_to or "any" in cause.leads_to)
+
+    def repeats(self, other: Draft) -> bool:
+        """Whether two drafts are one fault. A toolkit's libraries go missing together."""
+        if self.cause != other.cause or not self.scope._replace(run=None, host=None).agrees(other.scope):
+            return False
+        if (
+            self.measured
+            and other.measured
+            and not self.subject
+            and self.cause.startswith(("package-", "cpu-", "gpu-too"))
+        ):
+            return self.data.get("package") == other.data.get("package")
+        records = [libraries().get(draft.subject) for draft in (self, other)]
+        together = all(record and record.toolkit and not record.optional for record in records)
+        return self.subject == other.subject or together or (not self.measured and "" in (self.subject, other.subject))
+
+    def finding(self) -> Finding:
+        shown, symptoms, conflict = self.readings, self.symptoms, self.conflict
+        if conflict and conflict.summary and shown and len(shown[0].event.causes) > 1:
+            shown, symptoms = [], [*shown, *symptoms]  # The state is the evidence; the error only followed from it.
+        facts = [reading.fact for reading in shown] + [fact for reading in shown[:1] for fact in reading.support]
+        evidence = lines_of([*facts, *(conflict.facts if conflict else ())])
+        seen = {line[:2] for line in evidence if line.line}
+        led_to = tuple(line for line in lines_of(reading.fact for reading in symptoms) if line[:2] not in seen)
+        summary, detail = self._wording(shown[0] if shown else None)
+        subject = self.subject or None
+        return Finding(self.cause, summary, subject, self.severity, detail, evidence, led_to, (), self.scope, self.data)
+
+    def _wording(self, reading: Reading | None) -> tuple[str, str]:
+        """A conflict names versions, so it words the finding, unless the event is more exact."""
+        conflict = self.conflict
+        if conflict is None or reading is None:
+            source = (reading.event.says, reading.event.detail) if reading else ("", "")
+            return (conflict.summary, conflict.detail) if conflict else source
+        if not conflict.summary:
+            return reading.event.says, conflict.detail
+        if self.measured or reading.data.get("event") in _SPEAK_FOR_THEMSELVES:
+            return reading.event.says, reading.event.detail
+        return conflict.summary, conflict.detail
+
+    @property
+    def data(self) -> dict[str, str]:
+        """What a repair starts from."""
+        data = {key: value for reading in reversed(self.readings) for key, value in reading.data.items()}
+        if files := dict.fromkeys(reading.data["file"] for reading in self.readings if "file" in reading.data):
+            data["files"] = " ".join(files)
+        return {**data, **(self.conflict.data if self.conflict else {})}
+
+
+def lines_of(facts: Iterable[Fact]) -> tuple[Evidence, ...]:
+    """The evidence of facts, each line once."""
+    lines: dict[tuple[object, ...], Evidence] = {}
+    for fact in facts:
+        if line := fact.evidence:
+            lines.setdefault(line[:2] if line.line else line[:3], line)
+    return tuple(lines.values())[:_MOST_LINES]
+
+
+def merge(drafts: Sequence[Draft]) -> list[Draft]:
+    """Report each cause once, under the cause that led to it if there is one. The worst come first."""
+    kept: list[Draft] = []
+    for draft in drafts:
+        if twin := next((other for other in kept if other.repeats(draft)), None):
+            twin.readings += draft.readings
+            twin.conflict = twin.conflict or draft.conflict
+            twin.take(draft.symptoms)
+            twin.severity = min(twin.severity, draft.severity, key=_SEVERITIES.index)
+        else:
+            kept.append(draft)
+    for draft in kept[::-1]:  # Where two could each have led to the other, the earlier did.
+        if root := next((other for other in kept if other is not draft and other.leads_to(draft)), None):
+            root.take([*draft.readings, *draft.symptoms])
+            kept.remove(draft)
+    # What a person only mentions in passing comes after what they pasted.
+    return sorted(kept, key=lambda draft: (_SEVERITIES.index(draft.severity), draft.retold))
