@@ -17,7 +17,7 @@ def placement(reading: Reading, setup: Setup) -> Reading:
             "device-placement", f"{node} is pinned to the GPU, but it or an operation tied to it has no GPU kernel"
         )
     tied = "" if blockers[0] in node else f" tied to {_names(blockers)}, which"
-    says = f"{node} is pinned to the GPU but{tied} has only a CPU kernel here"
+    says = f"{node} is pinned to the GPU but{tied} can run only on the CPU here"
     return _with_defects(reading.meaning("device-placement", says), setup, blockers)
 
 
@@ -38,7 +38,7 @@ def colocation(reading: Reading, setup: Setup) -> Reading:
 
 
 def _names(operations: list[str]) -> str:
-    return " and ".join(operations[:3])
+    return " and ".join(list(dict.fromkeys(operations))[:2])
 
 
 def _with_defects(reading: Reading, setup: Setup, operations: list[str]) -> Reading:
