@@ -164,3 +164,142 @@ def test_a_bare_number_is_a_gpu_only_where_one_is_spoken_of(line, gpu):
 def test_a_rank_that_died_in_silence_is_blamed_before_those_that_lost_it(signal):
     report = explain("[rank0]: RuntimeError: [gloo/pair.cc:537] Connection reset by peer", exited(3, signal))
     assert (report.verdict, report.first_failure.rank) == ("none", 3)
+
+
+def traceback(exception, function="<module>", prefix="", depth=1):
+    frames = [f'  File "train.py", line 9, in {function}', "    run()", *[FRAME, "    run()"] * depth]
+    return "\n".join(prefix + line for line in ["Traceback (most recent call last):", *frames, exception])
+
+
+@pytest.fixture(params=[1, 100], ids=["small", "large"])
+def opening(request, monkeypatch):
+    """What comes before the lines under test: in a large log, more than is read whole."""
+    monkeypatch.setattr("gpuwhy.logs.scan.OPENING", 4096)
+    return "\n".join([PROGRESS] * request.param)
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        "INFO CUDA graphs take memory. If you are running out of memory, consider eager mode.",
+        "Answer: If you see RuntimeError: CUDA error: device-side assert triggered, check the labels.",
+        "Namespace(retry_on='CUDA out of memory', seed=1)",
+        '  "fatal_on": ["CUDA error: an illegal memory access was encountered"],',
+        "n01:5:5 [0] NCCL WARN Call to ibv_open_device failed",
+        "WARNING Compute Capability < 8.0 is not supported by the V1 Engine. Falling back to V0.",
+        traceback(OOM, "fit", depth=30),
+        "Exception in thread Thread-3:\n" + traceback("ConnectionResetError: by the peer", "_bootstrap_inner"),
+    ],
+    ids=lambda noise: noise[:20],
+)
+def test_a_healthy_job_may_be_noisy(opening, noise):
+    report = explain(opening, noise, PROGRESS)
+    assert (report.verdict, report.first_failure) == ("none", None)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "MeanAbsoluteError: 0.31",
+        "Exception ignored in: <function Pool.__del__>\n" + traceback("AttributeError: dumps", "__del__"),
+        "Jun 26 06:14:41 n03 ntpd[5]: Temporary failure in name resolution",
+        "Jun 26 06:14:41 n03 udisksd[5]: libbd_mdraid.so.2: cannot open shared object file",
+        "Jun 26 06:14:41 n03 kernel: pcieport 0000:00:01.0: PCIe Bus Error: severity=Corrected",
+    ],
+    ids=lambda noise: noise[:36],
+)
+def test_a_healthy_log_may_end_in_noise(opening, ending):
+    assert explain(opening, ending).first_failure is None
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        traceback(OOM),
+        traceback(OOM, "main", "[rank1]: "),
+        traceback(OOM, "main") + "\nloading the next run's data" * 12,
+        "Error executing job with overrides: []\n" + traceback(OOM, "main"),
+    ],
+    ids=["outermost", "excepthook", "next-run", "hydra"],
+)
+def test_later_progress_does_not_excuse_what_ended_a_process(opening, fault):
+    assert causes(explain(opening, fault, PROGRESS)) == ["out-of-memory"]
+
+
+def test_a_caught_exception_does_not_explain_a_later_timeout(opening):
+    caught = traceback("OSError: Device or resource busy", "clean_up")
+    assert causes(explain(opening, caught, PROGRESS, caught, timeout(1))) == ["collective-timeout"]
+
+
+def test_a_handled_exception_gives_way_to_the_gpu_fault():
+    chain = "During handling of the above exception, another exception occurred:"
+    assert "CUDA" in explain(traceback("KeyError: 'cache'", "load"), chain, traceback(OOM)).first_failure.text
+
+
+@pytest.mark.parametrize("name", ["StopIteration", "_queue.Empty", "requests.exceptions.ReadTimeout: timed out"])
+def test_an_exception_of_any_name_explains_the_timeouts(opening, name):
+    report = explain(opening, traceback(name, prefix="[rank3]: ", depth=30), PROGRESS * 5, timeout(0))
+    assert (report.verdict, report.first_failure.text, report.first_failure.rank) == ("none", name, 3)
+
+
+@pytest.mark.parametrize(
+    ("line", "why"),
+    [
+        ("TERM_MEMLIMIT: job killed after reaching LSF memory usage limit.", "main memory"),
+        ("=>> PBS: job killed: mem 5000kb exceeded limit 4000kb", "main memory"),
+        ("srun: error: n02: task 5: Out Of Memory", "main memory"),
+        ("Message: The node was low on resource: memory.", "main memory"),
+        ("TERM_OWNER: job killed by owner.", "stopped"),
+        ("Fatal Python error: Segmentation fault", "crashed"),
+        ("train.py: error: unrecognized arguments: --local-rank=1", "could not be started"),
+    ],
+)
+def test_each_schedulers_way_of_ending_a_job(opening, line, why):
+    report = explain(opening, line, timeout(0))
+    assert report.verdict == "none"
+    assert why in report.first_failure.why
+
+
+@pytest.mark.parametrize(
+    ("lines", "rank"),
+    [
+        (["KeyError: 'x'", "[ERROR] ['python', 'train.py', '--local_rank=7'] exits with return code = 1"], None),
+        ([f"[3] {OOM}"], 3),
+        (["ProcessRaisedException:", "-- Process 3 terminated with the following error:", traceback("KeyError: 1")], 3),
+        (["CUDA error: device-side assert triggered", "[rank3]: CUDA_ERROR_ASSERT", timeout(0)], 3),
+        (
+            [
+                "[1,0]<stderr>:NCCL WARN Net : Connection closed by remote peer",
+                "prterun noticed that process rank 3 with PID 0 on node n07 exited on signal 9 (Killed).",
+            ],
+            3,
+        ),
+    ],
+)
+def test_the_rank_may_be_named_elsewhere(lines, rank):
+    assert explain(*lines).first_failure.rank == rank
+
+
+@pytest.mark.parametrize(
+    ("name", "rank", "host"), [("77_3_log.err", 3, None), ("task-998877.out", None, None), ("n03.log", None, "n03")]
+)
+def test_what_a_files_name_says(tmp_path, name, rank, host):
+    (tmp_path / name).write_text(OOM)
+    failure = gpuwhy.explain_files(tmp_path).first_failure
+    assert (failure.rank, failure.host) == (rank, host)
+
+
+@pytest.mark.parametrize(
+    ("entries", "failure", "expected"),
+    [
+        ([("Jun  3", 31)], OOM, ["out-of-memory"]),
+        ([("Jun  3", 79)], "KeyError: 'x'", []),
+        ([("Jun  3", 79)], "RuntimeError: CUDA error: unknown error", ["gpu-hardware-fault"]),
+        ([("Jun  3", 31), ("Jun 26", 31)], timeout(1), ["kernel-fault"]),
+    ],
+)
+def test_a_kernel_log_holds_other_days_too(tmp_path, entries, failure, expected):
+    (tmp_path / "job.log").write_text(f"2025-06-26 06:14:41 working\n{failure}")
+    lines = [f"{day} 06:14:40 node03 kernel: NVRM: Xid (PCI:0000:3b:00): {xid}, pid=1" for day, xid in entries]
+    (tmp_path / "dmesg.txt").write_text("\n".join(lines))
+    assert causes(gpuwhy.explain_files(tmp_path)) == expected

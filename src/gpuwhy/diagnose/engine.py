@@ -62,7 +62,9 @@ def read_events(facts: Sequence[Fact], judge: Judge) -> tuple[list[Reading], tup
     notes = [(fact, fact.value) for fact in facts if fact.kind is Kind.HARMLESS]
     kept = []
     for reading in every:
-        if why := why_harmless(reading, every, judge.at(reading.fact.scope).setup):
+        if why := order.why_unrelated(reading, every) or why_harmless(
+            reading, every, judge.at(reading.fact.scope).setup
+        ):
             notes.append((reading.fact, why))
         else:
             kept.append(reading)

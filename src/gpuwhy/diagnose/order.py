@@ -8,6 +8,9 @@ from gpuwhy.diagnose.reading import Reading
 from gpuwhy.model.facts import Origin, Scope
 from gpuwhy.model.report import Failure
 
+_DAYS_BEFORE_MONTH = (0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334)
+_LOST_A_PEER = ("peer-lost", "nccl-system-error", "nccl-internal-error")
+
 
 def in_time_order(readings: Sequence[Reading]) -> list[Reading]:
     """Within a log, lines give the order. Between the logs of one job, clocks do, where there are any."""
@@ -28,6 +31,30 @@ def same_run(one: Scope, other: Scope) -> bool:
 def is_foreign(reading: Reading) -> bool:
     """A failure that isn't the GPU stack's."""
     return not reading.event.causes
+
+
+def why_unrelated(reading: Reading, readings: Sequence[Reading]) -> str | None:
+    """The reason to set aside an entry of a system log, which holds much that has nothing to do with a job."""
+    if "daemon" in reading.data and is_foreign(reading) and reading.event.role != "stop":
+        return "It concerns one of the host's services, and not the GPU."
+    day = reading.data.get("kernel_day")
+    if day is None:
+        return None
+    job = [r for r in readings if r.fact.scope.source != reading.fact.scope.source and "kernel_day" not in r.data]
+    times = [r.fact.get("time") for r in job if r.fact.get("time") and "daemon" not in r.data]
+    if not times or any(_days_apart(day, time) <= 1 for time in times):  # Clocks may be in different zones.
+        return None
+    # A broken GPU or driver stays so, and may explain any failure that doesn't explain itself.
+    lasting = not is_foreign(reading) and reading.event.causes[0] not in ("kernel-fault", "out-of-memory")
+    if lasting and any(r.event.causes not in ((), ("out-of-memory",)) and not origin_of(r, job) for r in job):
+        return None
+    return "The kernel logged it on another day than the job's failure."
+
+
+def _days_apart(one: str, other: str) -> int:
+    """Between two times that start `MM-DD`, with no year."""
+    first, second = (_DAYS_BEFORE_MONTH[(int(time[:2]) - 1) % 12] + int(time[3:5]) for time in (one, other))
+    return min((first - second) % 365, (second - first) % 365)
 
 
 def _weight(reading: Reading) -> int:
@@ -78,7 +105,7 @@ def _cut_off_by(lost: Reading, death: Reading) -> bool:
     """Peers notice that a process has died before its launcher reports it."""
     if lost.event.role != "knock-on":
         return False
-    if lost.fact.subject == "peer-lost":
+    if lost.data["event"] in _LOST_A_PEER:
         return death.fact.subject == "killed"
     return is_foreign(lost) and death.fact.subject in ("killed", "crashed-by-signal")
 
@@ -93,6 +120,11 @@ def first_of(readings: Sequence[Reading]) -> Reading | None:
         return None
     run = [reading for reading in real if same_run(reading.fact.scope, failed[0].fact.scope)]
     roots = [reading for reading in run if origin_of(reading, run) is None]
+    errors = [reading for reading in roots if reading.event.role == "error"]
+    if not all(map(is_foreign, errors)):
+        roots = [reading for reading in roots if "handled" not in reading.data]
+    elif roots and roots[0].event.role == "knock-on" and not is_foreign(roots[0]):
+        return roots[0]  # The program's own errors came after it.
     return min(roots or run, key=_weight)
 
 
@@ -103,10 +135,12 @@ def as_failure(first: Reading, readings: Sequence[Reading], distributed: bool) -
     rank, gpu = scope.rank, first.fact.get("gpu") or None
     ranked = [other for other in readings if other.fact.scope.rank is not None and same_run(other.fact.scope, scope)]
     if rank is None and first.event.role == "error" and (ranked or distributed):
-        # Unlabelled output: a process that names its GPU is that GPU's rank, and else the launcher says who exited.
+        # Unlabelled output: a process that names its GPU is that GPU's rank, else a rank that reports the same fault
+        # is, or the one that the launcher says exited.
         exits = [other.fact.scope.rank for other in ranked if other.event.role in ("exit", "stop")]
         waited = any(other.event.role == "knock-on" for other in ranked)
-        rank = int(gpu) if gpu and gpu.isdigit() else exits[0] if exits and not waited else None
+        alike = [other.fact.scope.rank for other in ranked if first.event.causes == other.event.causes != ()]
+        rank = int(gpu) if gpu and gpu.isdigit() else alike[0] if alike else exits[0] if exits and not waited else None
     reasons = [
         other for other in readings if first.fact.subject == "killed" and other.fact.subject == "host-out-of-memory"
     ]

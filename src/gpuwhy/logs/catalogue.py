@@ -34,11 +34,10 @@ def find_phrases(text: Text, lines: Collection[int]) -> Iterator[Hit]:
 
 def _find(text: Text, index: Mapping[str, list[str]], lines: Collection[int] | None) -> Iterator[Hit]:
     places: dict[str, list[int]] = {}
-    for anchor, names in index.items():
-        if text.has(anchor):
-            offsets = [at for at in text.find(anchor) if lines is None or text.index_at(at) in lines]
-            for name in names if offsets else ():
-                places.setdefault(name, []).extend(offsets)
+    for anchor in text.among(tuple(index)):
+        offsets = [at for at in text.find(anchor) if lines is None or text.index_at(at) in lines]
+        for name in index[anchor] if offsets else ():
+            places.setdefault(name, []).extend(offsets)
     for name, offsets in places.items():
         message = messages()[name]
         pattern = compiled(message["pattern"])

@@ -4,14 +4,32 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Iterator
+from functools import lru_cache
 
 from gpuwhy.logs.text import Hit, Text
 from gpuwhy.model.facts import Kind
 from gpuwhy.model.pattern import lazy
 
-ANCHORS = ("error:", "exception:", "assertionerror", "memoryerror", "cuda error", "cudnn error", "nccl warn")
+ANCHORS: tuple[str, ...] = (
+    "error:",
+    "exception:",
+    "assertionerror",
+    "memoryerror",
+    "cuda error",
+    "cudnn error",
+    "nccl warn",
+)
+ANCHORS += (
+    "fatal error",
+    " fatal : ",
+    '.py", line ',
+)  # The last keeps a traceback whole, whatever its exception's name.
 
 _EXCEPTION = lazy(r"(?<![\w./])(?:\w{1,40}\.){0,8}(?:[A-Z]\w{0,50})?(?:Error|Exception)(?=: |:?$)", re.MULTILINE)
+_ANY_EXCEPTION = lazy(r"(?!SystemExit|\w*Warning)(?:(?:\w{1,40}\.){1,8}[A-Z]|[A-Z][a-z]{1,30}[A-Z])\w{1,50}(?=: |$)")
+_NO_EXCEPTION = lazy(
+    r"(?:from \S+ )?import |except |raise [\w.]+$|(?!Key|Value)\w+Error: \d+\.\d+$"
+)  # code, or a metric
 _FRAME = lazy(r'File "|Traceback|raise |-> \d+ |\^\^\^')
 _GPU_WORD = lazy(
     r"(?:(?<![\w/\\.-])|(?<=torch/))(?:cuda|cudnn|cublas|cusolver|cufft|cusparse|cuinit|dnn|nccl|nvml|nvrtc|nvcc|nvlink"
@@ -34,12 +52,13 @@ _BAD_NEWS = lazy(
     r"(?i)no |not |n't|unable|unsupp|unavail|unknown|fail|too |out of|without|mis[sm]|only|insuff|incompat"
 )
 _NETWORK = lazy(r"BrokenPipe|ConnectionReset|DistNetwork|DistStore|Rendezvous|EOFError|Socket Timeout")
+_ZEROS = str.maketrans("123456789", "0" * 9)
 _MASKED = ("Exception ignored", "Original exception was")
 
 
 def find_errors(text: Text, explained: Container[int]) -> Iterator[Hit]:
     """Errors on the lines (by index) that nothing else accounts for."""
-    if "error" not in text.lower and "exception" not in text.lower and "fail" not in text.lower:
+    if not any(word in text.lower for word in ("error", "exception", "fail", 'file "')):
         return
     for index, body in enumerate(text.bodies):
         if index in explained:
@@ -48,6 +67,8 @@ def find_errors(text: Text, explained: Container[int]) -> Iterator[Hit]:
         if ("Error" in body or "Exception" in body) and (found := _exception(text, index)):
             if not (body.endswith(":") and index + 1 in explained):  # else its message is on the next line
                 yield _classify(start + found.start(), end, body[found.start() :], text, index)
+        elif _ANY_EXCEPTION.match(body) and _ends_traceback(text, index):
+            yield _classify(start, end, body, text, index)
         elif any(word in text.lower[start:end] for word in ("err", "fail")) and (found := _GPU_ERROR.search(body)):
             yield Hit(
                 start + found.start(), start + found.end(), Kind.EVENT, "unrecognised", details={"retried": "yes"}
@@ -56,7 +77,7 @@ def find_errors(text: Text, explained: Container[int]) -> Iterator[Hit]:
 
 def _exception(text: Text, index: int) -> re.Match[str] | None:
     found = _EXCEPTION.search(text.bodies[index])
-    if found is None:
+    if found is None or _NO_EXCEPTION.match(text.bodies[index]):
         return None
     # Within a line it may be quoted by a person. Else, glued to a progress bar or a prefix, it must end a traceback.
     quoted = (
@@ -64,6 +85,12 @@ def _exception(text: Text, index: int) -> re.Match[str] | None:
         or text.bodies[index][: found.start()] == '"'
     )
     return found if found[0] != "Error" and (found.start() == 0 or quoted or in_traceback(text, index)) else None
+
+
+def _ends_traceback(text: Text, index: int) -> bool:
+    """Whatever its name, an exception stands two columns to the left of the frames above it."""
+    column = text.lines[index].text.find(text.bodies[index].partition(" ")[0])
+    return any(line.text.find('  File "') == column >= 0 for line in text.lines[max(0, index - 3) : index])
 
 
 def error_lines(text: Text) -> set[int]:
@@ -76,7 +103,12 @@ def _is_error_line(text: Text, index: int) -> bool:
     if body.startswith(("raise ", "assert ", "print(", "except ")):
         # Where a paste ends at the `raise`, that is all there is.
         return body.startswith("raise ") and not any("Error" in later for later in text.bodies[index + 1 : index + 4])
-    if _COMPLAINT.search(body, 0, 400):
+    return _complains(body[:400].translate(_ZEROS))
+
+
+@lru_cache(maxsize=4096)  # Many ranks and steps print the same line but for its numbers.
+def _complains(body: str) -> bool:
+    if _COMPLAINT.search(body):
         return True
     return len(body) <= 160 and bool(_BAD_NEWS.search(body)) and not _A_PERSON.search(body)
 

@@ -9,7 +9,7 @@ from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.version import short
 
 MOST_PER_SUBJECT = 200
-_VARYING = ("time", "by", "retold", "gpu", "asked", "free", "total")
+_VARYING = ("time", "by", "retold", "handled", "gpu", "asked", "free", "total")
 _IN_OWN_WORDS = ("program-error", "unrecognised")
 
 

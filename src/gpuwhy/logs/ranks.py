@@ -9,10 +9,12 @@ from gpuwhy.model.pattern import lazy
 
 _RANK = lazy(
     r"\[(?:rank|default) ?(\d+)\]|-- Process (\d+) terminated|\[\d+,(\d+)\]<std"
-    r"|\b(?:(?:local_)?rank ?[=:_] ?|(?:on|from) rank |(?-i:Rank )|Worker_(?:DP\d+_)?[A-Z]P)(\d{1,6})\b(?!:[\w\[])",
+    r"|\b(?:(?<!--)(?:local_)?rank ?[=:_] ?|(?:on|from|process) rank "
+    r"|(?-i:Rank )|Worker_(?:DP\d+_)?[A-Z]P)(\d{1,6})\b(?!:[\w\[])",
     re.IGNORECASE,
 )
-_LABEL = lazy(r"\s*(\d{1,4}): ")  # srun --label
+_SPAWNED = lazy(r"-- Process (\d+) terminated")
+_LABEL = lazy(r"\s*(\d{1,4}): |\[(\d{1,4})\] (?=[\w.]{0,80}(?:Error|Exception))")  # srun --label, mpiexec -l
 _HOST = lazy(
     r"([a-z][\w.-]*):\d+:\d+ \[\d+\] |^(?!python)(?:slurmstepd-)?([a-z][a-z\d-]{0,30}\d|(?:\d+\.){3}\d+): "
     r"|\d\d:\d\d:\d\d\S* (\S+) kernel:| ON (\S+) CANCELLED"
@@ -25,8 +27,17 @@ _JOB_HOST = lazy(
     r"|^(?:SLURM_(?:JOB_)?NODELIST ?[=:]|Running on (?:host|node):?) ?([\w.-]+)$",
     re.MULTILINE,
 )
-_FILE_RANK = lazy(r"(?:rank|worker|task|proc)[-_.]?(\d+)|attempt_\d+[/\\](\d+)[/\\]", re.IGNORECASE)
-_FILE_HOST = lazy(r"(?<![a-z])((?:node|host|gpu|cn|nid|dgx|compute|ip)[-_]?\d+(?:-\d+)*)", re.IGNORECASE)
+_FILE_RANK = lazy(
+    r"rank[-_.]?(\d+)|(?:worker|task|proc)[-_.]?(\d{1,4})(?!\d)|attempt_\d+[/\\](\d+)[/\\]|\d_(\d+)_log\.(?:err|out)",
+    re.IGNORECASE,
+)
+_FILE_HOST = lazy(
+    r"(?<![a-z])((?:node|host|gpu|cn|nid|dgx|compute|ip)[-_]?\d+(?:-\d+)*|(?<![^/\\])n\d{2,5}(?=[./\\]))", re.IGNORECASE
+)
+_KERNEL = lazy(
+    r"[^\[]{0,80} kernel: |\[\w{3} \w{3} \d\d? [\d:]{8} \d{4}\] (?:NVRM|nvidia|Out of|Memory cg|oom|\S+ invoked)"
+)
+_DAEMON = lazy(r"(?:\S{3,5} \d\d? |\d{4}-\d\d-\d\dT)\d\d:\d\d:\d\d\S* \S+ (?!python|slurm)[\w./@-]{1,60}\[\d+\]: ")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _TIME = lazy(
     rf"(?:(\d\d)[-/](\d\d)[ T]|[IWEF](\d\d?)(\d\d) |({'|'.join(_MONTHS)}) +(\d\d?) )(\d\d:\d\d:\d\d(?:\.\d+)?)"
@@ -42,9 +53,15 @@ class Writer(NamedTuple):
 def writer_of(before: str, after: str) -> Writer:
     """Who wrote the message that starts between two parts of a line. Ranks collide mid-line, so the nearest wins."""
     earlier = [*_RANK.finditer(before)]
-    rank = earlier[-1] if earlier else _LABEL.match(before) or _RANK.search(after)
     line = before + after
+    rank = earlier[-1] if earlier else _LABEL.match(line) or _RANK.search(after)
     return Writer(int(_group(rank) or 0) if rank else None, _group(_HOST.search(line)), _group(_GPU.search(line)))
+
+
+def spawned_rank(line: str) -> int | None:
+    """The rank that `torch.multiprocessing` names on the line above a child's traceback."""
+    found = _SPAWNED.search(line)
+    return int(found[1]) if found else None
 
 
 def writer_of_file(name: str) -> Writer:
@@ -71,6 +88,16 @@ def time_of(line: str) -> str | None:
         return None
     month = _MONTHS.index(found[5]) + 1 if found[5] else int(found[1] or found[3])
     return f"{month:02}-{int(found[2] or found[4] or found[6]):02} {found[7]}"
+
+
+def is_kernels(line: str) -> bool:
+    """Whether a line is the kernel's, from the journal or `dmesg -T`."""
+    return bool(_KERNEL.match(line))
+
+
+def is_daemons(line: str) -> bool:
+    """Whether a line of a system log is from one of the host's services."""
+    return bool(_DAEMON.match(line))
 
 
 def _group(found: re.Match[str] | None) -> str | None:

@@ -7,12 +7,12 @@ from collections.abc import Hashable, Iterable
 
 from gpuwhy.knowledge.causes import event
 from gpuwhy.knowledge.libraries import base_name, identify
-from gpuwhy.logs import ranks
+from gpuwhy.logs import ranks, recovery
 from gpuwhy.logs.catalogue import RUN_START
+from gpuwhy.logs.errors import in_traceback
 from gpuwhy.logs.hits import anchors, find_hits, is_failure
 from gpuwhy.logs.job import MOST_PER_SUBJECT, identity, join_logs
 from gpuwhy.logs.paths import framework_of
-from gpuwhy.logs.recovery import made_progress, recovered
 from gpuwhy.logs.scan import Passage, Scan, scans
 from gpuwhy.logs.sources import Source
 from gpuwhy.logs.text import Hit, Text
@@ -24,6 +24,7 @@ _PROMPT = lazy(r"(?:\([\w.-]+\) )?(?:\S{1,60}@[^\n$#]{1,120}[$#] |\$ |(?:PS )?[A
 _WARNING = lazy(r"(?<!\w)[WI](?:\d{3,4} | \S*(?:[/\\]|\.cc:))|\w*Warning\b|WARNING|\[W\b|\b[Ww]arning:|call to cuInit")
 _SENTENCE = lazy(r"(?:[A-Za-z][a-zA-Z',.]* ){5,}")
 _RECOVERED = "The process carried on after it."
+_MENTIONED = "It only speaks of an error."
 _OF_ONE_RUN = (Kind.EVENT, Kind.LIBRARY_LOADED, Kind.HARMLESS)  # All else stays true from one run to the next.
 _MOST_RANKS = 1 << 17
 
@@ -46,6 +47,7 @@ class _Reader:
         self.job_host: str | None = None
         self.speaker: str | None = None
         self.run = 0
+        self.caught: set[str] = set()  # how the program's own errors begin that it has recovered from
         self.failed = False  # in this run
         self.exited_at: int | None = None  # index of the line, in this passage, that reported the run's end
 
@@ -98,6 +100,8 @@ class _Reader:
         column += len(line) - len(text.bodies[index])
         before, after = line[max(0, column - 400) : column], line[column : column + 400]
         writer = ranks.writer_of(before, after)
+        if writer.rank is None and in_traceback(text, index) and (start := recovery.traceback_start(text, index)):
+            writer = writer._replace(rank=ranks.spawned_rank(text.bodies[start - 1]))
         details = dict(hit.details)
         if role == "error" and _WARNING.search(before[-200:] + after[:20]) and "Error:" not in before:
             details.setdefault("severity", "degraded")
@@ -105,11 +109,12 @@ class _Reader:
             details["retold"] = "yes"
         if framework := framework_of(before):
             details["by"] = framework
-        catchable = record.recoverable or "retried" in details or (not record.causes and role == "error")
-        if catchable and recovered(text, index, limit):
-            self._add(text, Hit(hit.start, hit.end, Kind.HARMLESS, value=_RECOVERED), index, writer)
+        if why := self._why_harmless(text, hit, index, limit, before):
+            self._add(text, Hit(hit.start, hit.end, Kind.HARMLESS, value=why), index, writer)
             return
-        if self.exited_at is not None and role != "exit" and made_progress(text, self.exited_at, index):
+        if not record.causes and recovery.was_handled(text, index):
+            details["handled"] = "yes"
+        if self.exited_at is not None and role != "exit" and recovery.made_progress(text, self.exited_at, index):
             self._start_run()
         if role == "exit":
             self.exited_at = index
@@ -118,7 +123,32 @@ class _Reader:
         for key, value in (("time", next(filter(None, times), None)), ("gpu", writer.gpu)):
             if value:
                 details.setdefault(key, value)
+        if ranks.is_kernels(line) and (time := ranks.time_of(line)):
+            details["kernel_day"] = time[:5]
+        elif ranks.is_daemons(line) and not in_traceback(text, index):
+            details["daemon"] = "yes"
         self._add(text, hit._replace(details=details), index, writer)
+
+    def _why_harmless(self, text: Text, hit: Hit, index: int, limit: int, before: str) -> str | None:
+        record = event(hit.subject)
+        own = not record.causes
+        if recovery.only_mentioned(text, index, before):
+            return _MENTIONED
+        if hit.subject == "program-error" and not self.failed and recovery.was_ignored(text, index):
+            return _RECOVERED
+        if "NCCL WARN" in text.bodies[index] and recovery.made_progress(text, index, limit):
+            return _RECOVERED
+        role = hit.details.get("role", record.role)
+        catchable = record.recoverable or "retried" in hit.details or (own and role == "error")
+        catchable = catchable or (hit.subject == "program-error" and role == "knock-on")
+        if not catchable:
+            return None
+        opening = text.string[hit.start : min(hit.end, hit.start + 30)]
+        if recovery.recovered(text, index, limit, own):
+            if own and len(self.caught) < MOST_PER_SUBJECT:
+                self.caught.add(opening)
+            return _RECOVERED
+        return _RECOVERED if opening in self.caught and recovery.was_caught(text, index) else None
 
     def _add(self, text: Text, hit: Hit, index: int, writer: ranks.Writer) -> None:
         of_one_run = hit.kind in _OF_ONE_RUN or hit.subject in ("loaded", "runtime")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -90,8 +90,9 @@ class Text:
         first, last = self.starts[self.index_at(start)], self.span_of(self.index_at(max(start, end - 1)))[1]
         return self.string[max(first, start - reach) : min(last, end + reach)]
 
-    def has(self, word: str) -> bool:
-        return _longest_part(word) in self._words and word in self.lower
+    def among(self, words: tuple[str, ...]) -> list[str]:
+        """Those of these lower-case words that occur, in any case."""
+        return [word for word in _possible(words, self._words) if word in self.lower]
 
     def find(self, word: str) -> Iterator[int]:
         """Where a lower-case word occurs, in any case."""
@@ -115,6 +116,11 @@ class Text:
                 limit = min(max(end, first + _EXCERPT), first + 2 * _EXCERPT)
                 last, closing = limit, " …" * (limit < last)
         return opening + " ".join(self.string[first:last].split()) + closing
+
+
+@lru_cache(maxsize=64)  # The logs of a job's ranks hold the same words.
+def _possible(words: tuple[str, ...], vocabulary: bytes) -> list[str]:
+    return [word for word in words if _longest_part(word) in vocabulary]
 
 
 @cache
