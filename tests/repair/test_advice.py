@@ -36,7 +36,7 @@ def test_every_cause_has_harmless_advice_everywhere(cause):
     for place, name, found in cases(cause):
         assert 1 <= len(found) <= 3, (place, name)
         text = " ".join(part for fix in found for part in (fix.summary, *fix.commands))
-        assert not any(fix.proved for fix in found)
+        assert name.startswith("jax-") or not any(fix.proved for fix in found)  # Those name their package.
         assert not re.search(r"(?<!\$)\{\w+\}|\(\)", re.sub(r"\w\(\)", "", text)), (place, name)
         if place in ("wsl", "colab", "kaggle", "jetson", "cluster", "windows"):
             assert not re.search(r"ubuntu-drivers|dkms|modprobe (?:-r )?nvidia", text), (place, name)
@@ -54,10 +54,13 @@ def test_a_hosted_notebook_is_sent_to_its_accelerator_setting(place):
 def test_records_name_only_what_exists():
     kinds = ["path", "library", "build", "version", "driver"]
     tags = {*EVENTS, *libraries(), *table("packages")["family"].values(), *PLACES, *(f"found-{it}" for it in kinds)}
-    tags |= {"linux", "macos", "hosted", "own-driver", "measured", "found", "conda", "portable"}
+    tags |= {"linux", "macos", "hosted", "own-driver", "measured", "found", "conda", "portable", "arm"}
+    groups = table("advice")["group"]
+    assert {name for names in groups.values() for name in names} <= EVENTS
+    tags |= groups.keys()
     tags |= {it.get("details", {}).get("problem") for it in table("messages")["message"].values()}
     for record in table("advice")["advice"]:
-        assert record.keys() <= {"cause", "when", "say", "run", "risk", "verify", "first", "last"}
+        assert record.keys() <= {"cause", "when", "say", "run", "risk", "verify", "first", "last", "there", "follows"}
         assert set(record["cause"].split()) <= causes().keys()
         assert record.get("risk", "safe") in ("safe", "changes-packages", "needs-admin", "edits-code")
         assert record.get("risk") == "needs-admin" or not any("sudo " in line for line in record.get("run", ()))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from gpuwhy.knowledge import cuda
@@ -12,7 +12,7 @@ from gpuwhy.knowledge.packages import defects, family_of
 from gpuwhy.knowledge.store import table
 from gpuwhy.model.template import fill
 from gpuwhy.model.version import compare, parse, satisfies, short
-from gpuwhy.repair.case import Case
+from gpuwhy.repair.case import Case, habits
 from gpuwhy.repair.place import word
 from gpuwhy.repair.shells import quote
 from gpuwhy.repair.steps import Change, Conda, Shell, Step, Variable, Wheels
@@ -23,19 +23,23 @@ _PATHS = ("path", "folder", "provider")
 _LENT_DRIVER = {"container", "wsl", "hosted", "cluster", "jetson"}
 
 
-def advice(case: Case, found: Collection[str]) -> tuple[list[Change], list[Change]]:
-    """What goes before the search's changes, and what after. `found` are the kinds of change that it has."""
+def advised(case: Case, found: Sequence[Change]) -> list[Change]:
+    """The search's changes, with the advice that goes before them, with them and after them."""
     values = values_of(case)
-    tags = tags_of(case) | {f"found-{kind}" for kind in found} | ({"found"} if found else set())
+    tags = tags_of(case) | {f"found-{change.kind}" for change in found} | ({"found"} if found else set())
     before: list[Change] = []
     after = list(_known_defects(case, values))
     for record in table("advice")["advice"]:
         applies = case.cause in record["cause"].split() and all(_holds(term, tags, values) for term in terms(record))
-        if applies and (change := _change(record, case, values)):
+        if not (applies and (change := _change(record, case, values))):
+            continue
+        if kind := record.get("follows"):
+            found = [it._replace(summary=f"{it.summary} {change.summary}") if it.kind == kind else it for it in found]
+        else:
             (before if record.get("first") else after).append(change)
-            if record.get("last"):
-                break
-    return before, after
+        if record.get("last"):
+            break
+    return [*before, *found, *after]
 
 
 def terms(record: Mapping[str, Any]) -> list[str]:
@@ -46,6 +50,7 @@ def tags_of(case: Case) -> set[str]:
     place, data = case.place, case.data
     tags = {place.os, place.kind, *place.places, case.framework, case.subject, case.cause}
     tags |= {data.get("event", ""), data.get("clue", ""), data.get("problem", "")}
+    tags |= {name for name, events in table("advice")["group"].items() if data.get("event") in events}
     if not place.places & _LENT_DRIVER and place.os != "macos":
         tags.add("own-driver")
     return tags | ({"measured"} if case.measured else set())
@@ -62,8 +67,9 @@ def values_of(case: Case) -> dict[str, str]:
     for_gpu = record and (record.first if too_new else record.last if too_old else "")
     own, torch = short(case.setup.gpus[0].capability) if case.setup.gpus else "", case.setup.package("torch")
     spans = [span for name in case.files if (file := identify(name)) and (span := file.toolkits())]
-    release = spans[0][0] if spans else values.get("cuda", "") or built
-    any_minor = bool(spans) and spans[0][0] != spans[0][1] and parse(release) >= (11,)
+    release = case.toolkit_among(*spans[0]) if spans else values.get("cuda", "") or built
+    running = next((short(runtime.version) for runtime in case.setup.runtimes), "")
+    asked = identify(case.files[0]) if case.files else None
     values |= {
         "capability": capability,
         "gpu_capability": own,
@@ -73,8 +79,12 @@ def values_of(case: Case) -> dict[str, str]:
         "cpu_torch": "yes" if torch and torch.value.endswith("+cpu") else "",
         "first_cuda": record.first if record else "",
         "last_cuda": (record and record.last) or "",
-        "cuda": short(release, 1 if any_minor else 2),
+        "cuda": short(release),
         "cuda_major": short(release, 1),
+        "running": running,
+        "wheel_cuda": "13" if parse(built or release or running) >= (13,) else "12",
+        "file_major": short(asked.version, 1) if asked else "",
+        "home": "/opt" if case.place.places & {"container", "hosted"} else "~",
         # The release of the compiler that the fault calls for.
         "toolkit": short(for_gpu or values.get("cuda_needed") or ("" if too_new or too_old else built)),
         "python": short(python.value) if python else "",
@@ -111,7 +121,16 @@ def _change(record: Mapping[str, Any], case: Case, values: Mapping[str, str]) ->
     if not all(name in values for name in _HOLE.findall(required)):
         return None
     steps = tuple(_step(line, case, values) for line in lines)
-    return Change(fill(record["say"], values), steps, record.get("risk", "safe"), record.get("verify"))
+    summary = fill(record["say"], values)
+    if "there" in record and _can_search(case):
+        summary, steps = f"{summary} On that machine, this {record['there']}:", (Shell("gpuwhy fix"),)
+    return Change(summary, steps, record.get("risk", "safe"), record.get("verify"))
+
+
+def _can_search(case: Case) -> bool:
+    """Whether a search on the machine is still to come, and could find something: builds need release records."""
+    of_files = case.cause.startswith(("library-", "cudnn-"))
+    return not case.measured and (of_files or not case.framework or bool(habits(case.framework)))
 
 
 def _step(line: str, case: Case, values: Mapping[str, str]) -> Step:

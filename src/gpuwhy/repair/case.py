@@ -15,7 +15,7 @@ from gpuwhy.knowledge.packages import family_of
 from gpuwhy.knowledge.store import table
 from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.report import Finding
-from gpuwhy.model.version import satisfies
+from gpuwhy.model.version import parse, satisfies, short
 from gpuwhy.repair.place import Place, logged_path, word
 from gpuwhy.repair.steps import Change, NewEnvironment, Step
 
@@ -74,7 +74,16 @@ class Case(ABC):
         return unproved
 
     def package_data(self) -> str:
-        return self.data.get("package", "").partition(" ")[0]
+        """The distribution that the finding names."""
+        name = self.data.get("package", "").partition(" ")[0]
+        return str(table("repair")["module"].get(name.partition(".")[0], name))
+
+    @property
+    def speaker(self) -> str:
+        """The framework whose own message this is, or the empty string."""
+        event, known = self.data.get("event", ""), table("repair")["framework"]
+        own = (name for name, record in known.items() if event.startswith(record.get("events", "\n")))
+        return next(own, "") or family_of(self.data.get("by", "")) or ""
 
     @cached_property
     def library(self) -> Library | None:
@@ -87,6 +96,12 @@ class Case(ABC):
         loaded = [fact.value for fact in self.setup.all(Kind.LIBRARY_LOADED, self.subject)]
         return [name for name in dict.fromkeys(named or loaded) if word(name) and identify(name)]
 
+    def toolkit_among(self, first: str, last: str) -> str:
+        """Of the CUDA releases that ship a file, the one to install: `10.1`, or `12` where any minor does."""
+        if short(first, 1) != short(last, 1) == short(self.data.get("installed", ""), 1):
+            return last  # The program's other libraries come from that major.
+        return short(first, 1) if first != last and parse(first) >= (11,) else first
+
     @cached_property
     def framework(self) -> str:
         """The framework at fault, or the empty string."""
@@ -95,7 +110,7 @@ class Case(ABC):
         if not shown:  # The message itself may say whose it is.
             said = " ".join(line.text for line in self.finding.evidence)
             shown = {name for name, record in table("repair")["framework"].items() if record["title"] in said}
-        return named or (next(iter(shown)) if len(shown) == 1 else "")
+        return named or self.speaker or (next(iter(shown)) if len(shown) == 1 else "")
 
     @cached_property
     def build(self) -> Build | None:

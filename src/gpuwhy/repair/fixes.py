@@ -8,7 +8,7 @@ from itertools import islice
 from gpuwhy.diagnose.setup import Setup
 from gpuwhy.model.facts import Fact
 from gpuwhy.model.report import Finding, Report
-from gpuwhy.repair.advice import advice
+from gpuwhy.repair.advice import advised
 from gpuwhy.repair.case import Case
 from gpuwhy.repair.commands import as_fix
 from gpuwhy.repair.log_case import LogCase
@@ -39,12 +39,9 @@ def attach(report: Report, case_of: Callable[[Finding], Case]) -> Report:
 
 def changes_for(case: Case) -> list[Change]:
     found = list(islice(search(case), MOST_FIXES))
-    before, after = advice(case, {change.kind for change in found})
-    changes = [*before, *found, *after]
+    changes = advised(case, found)
     kept = changes[:MOST_FIXES]
     rootless = next((change for change in changes if change.risk != "needs-admin"), None)
     if rootless and rootless not in kept:
         kept[-1] = rootless
-    if kept and kept[0].summary.startswith("Or "):  # Worded as an alternative, and now the first.
-        kept[0] = kept[0]._replace(summary=kept[0].summary[3].upper() + kept[0].summary[4:])
     return kept

@@ -14,6 +14,7 @@ from gpuwhy.diagnose.setup import Setup
 from gpuwhy.knowledge.libraries import base_name, identify
 from gpuwhy.knowledge.packages import family_of
 from gpuwhy.knowledge.releases import find_release
+from gpuwhy.knowledge.store import table
 from gpuwhy.model.facts import Fact, Kind, Origin, Scope
 from gpuwhy.model.report import Finding
 from gpuwhy.model.version import parse
@@ -100,7 +101,7 @@ class LogCase(Case):
         """Whether the program would look where the steps put its libraries."""
         added = _prepended(steps)
         python = self.python
-        ignores_path = self.place.windows and python and parse(python.value) >= (3, 8)
+        ignores_path = self.place.windows and (python is None or parse(python.value) >= (3, 8))
         if added and ignores_path and self.framework in ("torch", "cupy"):
             return False
         builds = [it.release for step in steps if isinstance(step, Wheels) for it in step.builds]
@@ -154,13 +155,16 @@ class LogCase(Case):
             if builds or not self.files:
                 return bool(builds or any(map(_brings, steps))) and not self.lacking(steps)
             return all(self._provided(name, steps) for name in self.files)
+        shown = any(cause == self.cause for cause, _ in self._before)
+        if self.data.get("event") in table("repair")["any_code"] and not shown:
+            return False
         if self.cause in after.ruled_out:
             return True
         if builds and self.cause in _GPU_AGE and _GPU_AGE & after.ruled_out.keys():
             return True  # It has machine code for this very GPU.
         if self.cause == "python-unsupported":
             return bool(builds and builds[0].release.python)
-        return any(cause == self.cause for cause, _ in self._before)
+        return shown
 
     def _provided(self, name: str, steps: Sequence[Step]) -> bool:
         """Whether a package of the steps ships a file, or the log shows it in a folder that they add."""

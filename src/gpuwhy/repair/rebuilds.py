@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from gpuwhy.diagnose.libraries import needs_exact_cudnn
+from gpuwhy.knowledge import cuda
 from gpuwhy.knowledge.eras import era_pins, family, migration, ports, series_dates
 from gpuwhy.knowledge.packages import family_of
 from gpuwhy.knowledge.releases import Release, find_release
@@ -15,6 +16,7 @@ from gpuwhy.model.report import Risk
 from gpuwhy.model.version import compare, parse, satisfies, short
 from gpuwhy.repair.builds import Install, ways_to_install
 from gpuwhy.repair.case import Case, finds, habits
+from gpuwhy.repair.outlines import promising
 from gpuwhy.repair.paths import describe, folder_steps
 from gpuwhy.repair.place import word
 from gpuwhy.repair.shortlist import (
@@ -28,6 +30,7 @@ from gpuwhy.repair.shortlist import (
     is_version,
     keeps_pins,
     nearest_series,
+    on_either_system,
     series_of,
     serves_host,
 )
@@ -35,6 +38,7 @@ from gpuwhy.repair.steps import Change, NewEnvironment, Shell, Step, Wheels
 from gpuwhy.repair.supplies import Need, supply_steps
 
 _TO_FIT_LIBRARIES = ("library-wrong-version", "cudnn-version-mismatch")
+_FEW_SERIES = 3
 
 
 def lies_in_build(case: Case) -> bool:
@@ -54,6 +58,8 @@ def lies_in_build(case: Case) -> bool:
         return named in own and bool(case.setup.driver_level or case.data.get("cuda_driver"))
     if case.cause == "cpu-only-build" and case.framework == "onnxruntime" and not installed(case):
         return False  # Advice does as well, with no version to keep.
+    if case.cause == "cpu-only-build" and not (named or case.speaker or case.measured):
+        return case.build is not None and case.build.cuda == "none"  # Otherwise it is some other package's word.
     if case.cause in _TO_FIT_LIBRARIES:
         return installed(case) is not None and not (case.library and case.library.optional)
     return named in own
@@ -67,13 +73,17 @@ def same_version(case: Case) -> Iterator[Change]:
         yield from _changes(case, (each for each in releases if is_version(each, current)), current)
 
 
-def other_version(case: Case) -> Iterator[Change]:
+def other_version(case: Case, forward: bool = False) -> Iterator[Change]:
+    """With `forward`, only the next few series of the same major."""
     current = installed(case)
     series, clauses = nearest_series(case, current), ""
+    if forward and current:
+        own, clauses = parse(current.value)[:2], f">={current.value.partition('+')[0]}"
+        series = [each for each in series if each >= own and each[0] == own[0]][:_FEW_SERIES]
     if case.cause == "package-mismatch":  # Only to meet a pin that is known.
         clauses = case.data.get("clauses", "") if family_of(case.data.get("needs", "")) == case.framework else ""
         series = series if current and clauses else []
-    releases = (each for each in gpu_builds(case, series) if satisfies(each.version, clauses))
+    releases = (each for each in gpu_builds(case, promising(case, series)) if satisfies(each.version, clauses))
     yield from _changes(case, (each for each in releases if not (current and is_version(each, current))), current)
 
 
@@ -84,7 +94,9 @@ def new_environment(case: Case) -> Iterator[Change]:
     if case.place.places & {"hosted", "container"} or not (current or case.cause == "python-unsupported"):
         return
     series = [parse(asked)[:2]] if parse(asked) else nearest_series(case, current)
-    releases = (each for each in gpu_builds(case, series) if not compare(each.version, asked))
+    releases = (
+        each for each in gpu_builds(case, promising(case, series, any_python=True)) if not compare(each.version, asked)
+    )
     for release in islice((each for each in releases if each.python and serves_host(case, each)), 3):
         pythons = {each: date for each, date in series_dates("python").items() if satisfies(each, release.python)}
         of_its_day = [each for each, date in pythons.items() if date < release.released]
@@ -108,19 +120,26 @@ def outside_builds(case: Case) -> Iterator[Change]:
 
 def _changes(case: Case, releases: Iterable[Release], current: Fact | None) -> Iterator[Change]:
     to_fit = case.cause in _TO_FIT_LIBRARIES
-    for release in releases:
-        if not (installable(case, release) and serves_host(case, release)):
-            continue
+    unsupplied: set[tuple[str, str]] = set()  # each CUDA and cuDNN whose libraries can't be had
+    fitting = (each for each in releases if installable(case, each) and serves_host(case, each))
+    for release in filter(None, (on_either_system(case, each) for each in fitting)):
         own_libraries = not to_fit and not case.place.windows and finds(case.framework, release.version, "wheels")
         for install in ways_to_install(release, system_libraries=not own_libraries):
             part = install.gpu_part()
             if not part or not (installable(case, part.release) and serves_host(case, part.release)):
                 continue
-            if is_the_same(case, part.release) or (to_fit and not fits_libraries(case, part.release)):
+            needs = (part.release.cuda, part.release.cudnn)
+            if is_the_same(case, part.release) or (needs in unsupplied and not part.bundled):
+                continue
+            if to_fit and not fits_libraries(case, part.release):
                 continue
             companions = companions_of(case, release)
             if companions is not None and keeps_pins(case, [*install.parts(), *companions]):
-                yield from _with_libraries(case, _change(case, [install, *companions], current), part.release)
+                ways = _with_libraries(case, _change(case, [install, *companions], current), part.release)
+                if first := next(ways, None):
+                    yield from chain([first], ways)
+                else:
+                    unsupplied.add(needs)
 
 
 def _askers(case: Case) -> Iterator[Change]:
@@ -192,6 +211,7 @@ def _change(case: Case, installs: Sequence[Install], current: Fact | None) -> Ch
         summary = f"Install {title} {release.version}'s build for CUDA {built}."
     else:
         summary = f"{'Move to' if current else 'Install'} {title} {release.version}, built for CUDA {built}."
+    summary += _driver_caveat(case, built)
     if current and parse(current.value)[:1] != parse(release.version)[:1]:
         risk = "edits-code"
         summary += f" That is another major version, so expect to change your code. {migration(release)}".rstrip()
@@ -201,6 +221,16 @@ def _change(case: Case, installs: Sequence[Install], current: Fact | None) -> Ch
     if case.cause == "cpu-only-build" and not case.capabilities and release.variant:
         summary += " An older GPU or driver needs another variant: `gpuwhy fix` picks it on the machine."
     return Change(summary, (step,), risk, "gpuwhy check")
+
+
+def _driver_caveat(case: Case, built: str) -> str:
+    """For a driver that isn't known. One that runs the GPU at all has its first CUDA, but may lack a later major."""
+    record = cuda.capability_record(short(case.capabilities[0])) if case.capabilities else None
+    common = record.first if record and case.cause == "gpu-too-new" else table("repair")["common_driver"]
+    if case.setup.driver_level or case.data.get("cuda_driver") or parse(built)[:1] <= parse(common)[:1]:
+        return ""
+    floor = cuda.driver_floor(built, case.setup.driver_os)
+    return f" It needs driver {short(floor, 1)} or later." if floor else ""
 
 
 def _moves(case: Case, release: Release) -> bool:

@@ -32,14 +32,18 @@ def search(case: Case) -> Iterator[Change]:
         yield from _best(case, "path", paths.device_changes(case))
     if loading or case.cause in ("driver-stub", "driver-mismatch"):
         yield from _best(case, "path", paths.path_changes(case))
+    library: list[Change] = []
     if loading and (case.measured or not _lies_elsewhere(case)):
         from gpuwhy.repair.supplies import library_changes
 
-        yield from _best(case, "library", library_changes(case))
-    if case.cause in _BUILD and case.framework:
-        yield from _builds(case)
+        library = _best(case, "library", library_changes(case))
+        yield from library
+    builds = _builds(case, any(it.proved for it in library)) if case.cause in _BUILD and case.framework else []
+    # Another major version costs more than a driver does.
+    yield from (change for change in builds if change.risk != "edits-code")
     if case.cause == "driver-too-old":
         yield from _best(case, "driver", _drivers(case))
+    yield from (change for change in builds if change.risk == "edits-code")
 
 
 def _lies_elsewhere(case: Case) -> bool:
@@ -54,20 +58,19 @@ def _best(case: Case, kind: str, changes: Iterable[Change]) -> list[Change]:
     return [change._replace(kind=kind)] if change else []
 
 
-def _builds(case: Case) -> Iterator[Change]:
+def _builds(case: Case, has_library: bool) -> list[Change]:
+    """Where installing a library would do, only a small step forward is worth naming beside it."""
     from gpuwhy.repair import rebuilds
 
     if not rebuilds.lies_in_build(case):
-        return
+        return []
     if case.cause == "python-unsupported":
-        yield from (change._replace(kind="version") for change in rebuilds.new_environment(case))
-        return
+        return [change._replace(kind="version") for change in rebuilds.new_environment(case)]
     found = _best(case, "build", rebuilds.same_version(case))
-    found = found or _best(case, "version", rebuilds.other_version(case))
+    found = found or _best(case, "version", rebuilds.other_version(case, forward=has_library))
     if not found and case.cause.startswith(("gpu-", "cpu-")):
         found = [change._replace(kind="version") for change in rebuilds.new_environment(case)]
-    # A port that keeps the code as it is comes before another major version.
-    yield from sorted([*found, *rebuilds.outside_builds(case)], key=lambda change: change.risk == "edits-code")
+    return [*found, *rebuilds.outside_builds(case)]
 
 
 def _drivers(case: Case) -> Iterator[Change]:

@@ -8,12 +8,13 @@ from gpuwhy.diagnose.libraries import cudnn_fits, needs_exact_cudnn, same_file_n
 from gpuwhy.knowledge import cuda
 from gpuwhy.knowledge.eras import family
 from gpuwhy.knowledge.libraries import base_name, identify
-from gpuwhy.knowledge.releases import Release, release_order, releases_of, split_requirement, versions_of
+from gpuwhy.knowledge.releases import Release, find_release, release_order, releases_of, split_requirement, versions_of
 from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.version import Version, compare, parse, satisfies, short
 from gpuwhy.repair.builds import Install
 from gpuwhy.repair.case import Case, habits
 from gpuwhy.repair.needs import needed_files
+from gpuwhy.repair.outlines import driver_runs, outlines
 from gpuwhy.repair.place import word
 
 
@@ -30,8 +31,7 @@ def is_version(release: Release, current: Fact) -> bool:
 
 def series_of(case: Case) -> list[Version]:
     """The framework's release series, newest first."""
-    members = family(habits(case.framework)["package"])
-    return sorted({parse(version)[:2] for member in members for version, _ in versions_of(member)}, reverse=True)
+    return sorted(outlines(habits(case.framework)["package"]), reverse=True)
 
 
 def nearest_series(case: Case, current: Fact | None) -> list[Version]:
@@ -77,8 +77,17 @@ def serves_host(case: Case, release: Release) -> bool:
             return False
         if case.cause == "gpu-too-old" and not release.archs and release.bundled:
             return False
-    level = case.setup.driver_level.value if case.setup.driver_level else case.data.get("cuda_driver", "")
-    return not level or compare(short(release.cuda, 1 if parse(release.cuda) >= (11,) else 2), level) <= 0
+    return driver_runs(case, release.cuda)
+
+
+def on_either_system(case: Case, release: Release) -> Release | None:
+    """Where the system isn't known: a default build by its variant's name, as Windows would get the CPU one."""
+    unsure = not case.setup.os and not case.place.prefix.startswith("/") and case.place.extra_indexes
+    if not (unsure and release.default and release.variant and habits(case.framework).get("cpu_on_windows")):
+        return release
+    if twin := find_release(release.package, f"{release.version}+{release.variant}", "windows"):
+        return release._replace(default=False, index_url=twin.index_url)
+    return None if case.cause == "cpu-only-build" else release
 
 
 def fits_libraries(case: Case, release: Release) -> bool:
@@ -127,7 +136,7 @@ def companions_of(case: Case, release: Release) -> list[Install] | None:
         present = case.has(name)
         if present or (not listed and name in known["usual"]):
             if found := next(built_for(case, name, release.package, release.version, release.variant), None):
-                chosen.append(Install(found))
+                chosen.append(Install((release.index_url and on_either_system(case, found)) or found))
             elif present:
                 return None
     return chosen

@@ -66,11 +66,13 @@ def _need_of(case: Case) -> Need | None:
     spans = [span for file in need.files if (span := file.toolkits())]
     if any(file.ships_with(need.cuda or "0") is False for file in need.files) or (spans and not cuda):
         first, last = max((span[0] for span in spans), key=parse), min((span[1] for span in spans), key=parse)
-        need = need._replace(cuda=short(first, 1) if first != last and parse(first) >= (11,) else first)
+        need = need._replace(cuda=case.toolkit_among(first, last))
         need = need._replace(cudnn="") if cuda else need
     major = next((short(file.version, 1) for file in need.files if file.library.name == "cudnn"), "")
     if major and major != short(need.cudnn, 1):
         need = need._replace(cudnn=major)
+    if case.subject == "cudnn" and not need.cudnn and not case.measured:
+        return None  # A bare `libcudnn.so` doesn't tell which major the program is written for.
     need = need._replace(cuda=need.cuda or _cuda_beside(case, need.cudnn))
     # A program stops at the first library that it lacks, and a toolkit's go missing together.
     vital = any(library.toolkit and not library.optional for library in need.libraries)
