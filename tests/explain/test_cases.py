@@ -85,3 +85,8 @@ def test_any_mix_of_messages_gives_a_sound_report(lines):
     assert not {finding.cause for finding in report.findings} & {item.cause for item in report.ruled_out}
     assert all(line.line <= log.count("\n") + 1 for finding in report.findings for line in finding.evidence)
     assert "\x1b" not in render_text(report)
+
+
+def test_the_fix_is_for_the_gpu_that_the_compiler_refused():
+    log = "I swapped my 3090 for a 5070.\nnvcc fatal : Unsupported gpu architecture 'compute_120'"
+    assert "12.8" in gpuwhy.explain(log).findings[0].fixes[0].summary

@@ -112,7 +112,9 @@ class Draft:
         data = {key: value for reading in reversed(self.readings) for key, value in reading.data.items()}
         if files := dict.fromkeys(reading.data["file"] for reading in self.readings if "file" in reading.data):
             data["files"] = " ".join(files)
-        return {**data, **(self.conflict.data if self.conflict else {})}
+        state = self.conflict.data if self.conflict else {}
+        proved = bool(self.readings) and len(self.readings[0].event.causes) == 1
+        return {**state, **data} if proved else {**data, **state}
 
 
 def lines_of(facts: Iterable[Fact]) -> tuple[Evidence, ...]:

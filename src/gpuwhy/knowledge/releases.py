@@ -104,6 +104,7 @@ def releases_of(package: str, os: str = "linux", series: str = "") -> tuple[Rele
     return tuple(sorted(builds, key=lambda it: release_order(it.version)))[::-1]
 
 
+@cache
 def built_against(package: str, clauses: str, released: str) -> str:
     """The version of a framework that a package was built with: the one that it pins, or the newest of its day."""
     if not clauses.startswith(">="):
