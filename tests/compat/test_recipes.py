@@ -171,3 +171,25 @@ def test_bad_files_say_what_is_wrong(write, text, name, message):
     status, printed = output(write(text, name))
     assert status == 2
     assert message in printed
+
+
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [
+        ("torch==1.7.1\nsix @ file:///tmp/build/80754af9/six_1/src", "torch==1.7.1 six"),
+        ("torch==1.7.1\nsklearn==0.0\nPIL", "torch==1.7.1 scikit-learn pillow"),
+        ("Package Version\n------- -------\ntorch   1.7.1\nsix     1.15.0  /src/six", "torch==1.7.1 six==1.15.0"),
+        (
+            "# packages:\n#\n# Name  Version  Build  Channel\npytorch 1.7.1 py3.8_0 pytorch\nsix 1.15.0 pypi_0 pypi",
+            "torch==1.7.1 six==1.15.0",
+        ),
+        ("python==3.7\npytorch>=1.1.0\ncuda 10.0", "torch==1.13.1"),
+        ("https://download.pytorch.org/whl/cu100/torch-1.1.0-cp36-cp36m-linux_x86_64.whl", "torch==1.1.0+cu100"),
+    ],
+)
+def test_files_that_pip_could_not_install_as_they_are(write, text, ending):
+    assert f'pip install {ending} "numpy<2"' in install(write(text))[-1]
+
+
+def test_an_extra_that_windows_lacks_leaves_a_cpu_build():
+    assert ask("jax[cuda12] --os windows")["findings"][0]["cause"] == "cpu-only-build"

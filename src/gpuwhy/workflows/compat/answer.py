@@ -57,7 +57,8 @@ def answer(wanted: Sequence[Wanted], parts: Parts) -> Report:
         ),
         *(note for install in installs for note in describe(install, parts, bool(report.findings))),
         *(
-            f"{install.release.package} {install.release.version} has no GPU extra named {extra}."
+            f"{install.release.package} {install.release.version} has no GPU extra named {extra}"
+            + ("." if parts.os == "linux" else f" for {_SYSTEMS[parts.os]}.")
             for each, install in chosen.items()
             for extra in each.extras
             if extra not in install.release.extras

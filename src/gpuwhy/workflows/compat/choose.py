@@ -33,7 +33,9 @@ def as_written(wanted: Wanted, os: str, system_libraries: bool) -> list[Install]
     members = family(wanted.name) if wanted.name in ("tensorflow", "cupy") else [wanted.name]
     releases = [it for member in members for it in releases_of(member, os) if it.offered and wanted.admits(it)]
     releases.sort(key=lambda it: release_order(it.version), reverse=True)
-    return _either_way(wanted, releases, system_libraries)
+    builds = _either_way(wanted, releases, system_libraries)
+    # An extra that brings nothing on this system, as JAX's on Windows, leaves the plain build.
+    return builds or (_either_way(wanted._replace(extras=()), releases, system_libraries) if os != "linux" else [])
 
 
 def _either_way(wanted: Wanted, releases: Sequence[Release], system_libraries: bool) -> list[Install]:

@@ -11,6 +11,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from gpuwhy.knowledge.eras import family
+from gpuwhy.knowledge.releases import find_release
+from gpuwhy.knowledge.store import table
 from gpuwhy.model.errors import InputError
 from gpuwhy.model.facts import Evidence
 from gpuwhy.workflows.compat.wanted import Wanted, parse_wanted
@@ -20,6 +22,10 @@ _USUAL_NAMES = ("requirements.txt", "environment.yml", "environment.yaml")
 _INCLUDE = re.compile(r"(?:-r\s*|--requirement[=\s]\s*)(.+)")
 _WHEEL = re.compile(r"(?:^|[/\\])([A-Za-z][\w.]*)-(\d[\w.+]*)-[^/\\]*\.whl\b")
 _ELSEWHERE = re.compile(r"-|[./~]|[A-Za-z]:[\\/]|[\w+]+://|\S+\s*@")  # an option, a path or an address
+# `pip freeze` in a conda environment names the folder in which each package was once built.
+_CONDA_BUILT = re.compile(r"([\w.-]+)\s*@\s*file://.*(?:conda-bld|croot|feedstock_root|/tmp/build/|/ci(?:_\w+)?/).*")
+_PIP_LIST = re.compile(r"\s*Package +Version.*\n[- ]+\n")
+_CONDA_LIST = re.compile(r"^# Name +Version +Build", re.MULTILINE)
 _CHANNEL = re.compile(r"[A-Za-z][\w.-]*(?:/[\w.-]+)*")
 
 
@@ -78,9 +84,14 @@ def _text(path: str) -> str:
 
 def _read_requirements(listing: Listing, path: str, text: str, parents: tuple[str, ...]) -> None:
     conda = "conda create --name" in text[:300]  # the header of `conda list --export`
-    listing.for_pip &= not conda
-    for number, line in _logical_lines(text):
-        if conda:
+    conda_table, pip_table = _CONDA_LIST.search(text[:300]), _PIP_LIST.match(text)
+    listing.for_pip &= not (conda or conda_table or pip_table)
+    for number, line in list(_logical_lines(text))[2 if pip_table else 0 :]:
+        if pip_table or (conda_table and line.endswith(" pypi")):
+            _read_line(listing, Evidence(path, number, "==".join(line.split()[:2])), parents)
+        elif conda_table:
+            _read_conda(listing, Evidence(path, number, "=".join(line.split()[:2])))
+        elif conda:
             _read_conda(listing, Evidence(path, number, line))
         else:
             _read_line(listing, Evidence(path, number, line), parents)
@@ -109,16 +120,23 @@ def _read_line(listing: Listing, where: Evidence, parents: tuple[str, ...]) -> N
             _read_requirements(listing, path, _text(path), (*parents, os.path.realpath(path)))
         return
     if wheel := _WHEEL.search(unquote(line)):
-        wanted = parse_wanted(f"{wheel[1]}=={wheel[2]}", where)
+        # PyTorch's early wheels have their variant only in their folder's name.
+        variant = re.search(r"/whl/(cu\d+|cpu)/", line)
+        tagged = f"{wheel[2]}+{variant[1]}" if variant else ""
+        wanted = parse_wanted(f"{wheel[1]}=={tagged if find_release(wheel[1], tagged) else wheel[2]}", where)
         if wanted.recorded:
             listing.packages.append(wanted)
             listing.for_pip = False
             return
+    if built := _CONDA_BUILT.fullmatch(line):
+        line, listing.for_pip = built[1], False
     if _ELSEWHERE.match(line):
         listing.others.append(where)
         return
     bare = re.sub(r"\s+--.*", "", line)
     wanted = parse_wanted(bare, where._replace(text=bare))
+    if meant := table("eras")["meant"].get(wanted.name):
+        wanted, listing.for_pip = parse_wanted(meant, wanted.evidence)._replace(marker=wanted.marker), False
     listing.packages.append(wanted)
     # Hashes forbid adding a pin, and pip rejects conda's spelling.
     listing.for_pip &= "--hash" not in line and not re.match(r"pytorch\b(?![-_.])|[\w.-]+\s*=\s*\d", bare)

@@ -43,7 +43,7 @@ def recipe(listing: Listing, parts: Parts) -> Report:
     parts = parts._replace(cuda="", cudnn="", gcc="")
     asked = _sort(listing, parts)
     dated = _date(asked.others)
-    every = {each: _options(each, parts, dated) for each in choose.with_torch(asked.frameworks)}
+    every = {each: _options(each, parts, dated, asked.pythons) for each in choose.with_torch(asked.frameworks)}
     options = {each: builds for each, builds in every.items() if builds}
     unknown = [*(answer.not_recorded(each, parts.os) for each in every if each not in options), *parts.unknown()]
     if not every:
@@ -143,12 +143,14 @@ def _date(others: Sequence[Wanted]) -> int | None:
     return max(_months(max(dates)), _months(min(dates)) + _IN_USE) if dates else None
 
 
-def _options(wanted: Wanted, parts: Parts, dated: int | None) -> list[Install]:
+def _options(wanted: Wanted, parts: Parts, dated: int | None, pythons: Sequence[str]) -> list[Install]:
     """As written first, then the other builds of those versions. Where the file is dated, those of its time first."""
     builds = [*choose.as_written(wanted, parts.os, False), *choose.same_version(wanted, parts.os, False)]
     builds = choose.distinct(builds)
     if dated and not wanted.exact:
         builds.sort(key=lambda it: max(0, _months(it.release.released or "0000-00") - dated))
+    if not wanted.exact and not parts.python:  # The Python that the file asks for is kept if any build has it.
+        builds.sort(key=lambda it: not any(satisfies(python, it.release.python) for python in reversed(pythons)))
     # `tensorflow>=1.4` was written for TensorFlow 1, whatever it allows.
     builds.sort(key=lambda install: bool(_migration(wanted, install)))
     return builds
