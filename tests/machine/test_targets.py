@@ -74,7 +74,8 @@ def test_an_interpreter_that_fails_to_start_is_still_read(torch):
 def test_a_native_program(tf):
     program = compile_c(tf.home / "sim", "int main(void) { return 0; }" + gpu_code(60), tf.cuda / "libcudart.so.10.0")
     assert causes(check(binary=program, environ=tf.environ(tf.cuda, STANDIN_SM="61"))) == []
-    assert causes(check(binary=program, environ=tf.environ(tf.cuda))) == ["gpu-too-new"]
+    assert causes(check(binary=program, environ=tf.environ(tf.cuda))) == ["build-arch-flags"]
+    assert causes(check(binary=program, environ=tf.environ(tf.cuda, STANDIN_SM="86"))) == ["gpu-too-new"]
     assert causes(check(binary=program, environ={"CUDA_HOME": str(tf.cuda.parent)}, no_gpu=True)) == [
         "library-off-path:cudart"
     ]

@@ -33,7 +33,7 @@ def measure(wheel: Published, reader: str, sibling: Callable[[str], Published], 
     if not builds:
         raise LookupError(f"the {reader} reader found no build in it")
     build = builds[0]
-    guessed = reader == "jax" and "." not in build.cudnn  # The early plugins don't name their cuDNN.
+    guessed = reader == "jax" and "." not in build.cudnn  # The early plugins name at most its major.
     return {"cuda": build.cuda, "cudnn": "" if guessed else build.cudnn, "archs": " ".join(build.archs)}
 
 

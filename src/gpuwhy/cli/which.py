@@ -11,7 +11,7 @@ from gpuwhy.cli.target import add_target, machine_of
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("library", metavar="LIBRARY", help="a file name such as libcudnn.so.9, or just cudnn")
-    add_target(parser)
+    add_target(parser, host=False)
     add_format(parser)
 
 

@@ -21,7 +21,7 @@ _RECENT, _AGED = (8, 0), (6, 2)  # No build has dropped a GPU from the first on;
 def judge(setup: Setup) -> Iterator[Outcome]:
     if not setup.gpus:
         yield from _ambiguous_names(setup)
-    verdicts = [list(_judge_gpu(setup, gpu)) for gpu in setup.gpus]
+    verdicts = [_without_echoes(setup, list(_judge_gpu(setup, gpu))) for gpu in setup.gpus]
     # A log may name GPUs that played no part, so beside a GPU that works, one that doesn't is no alarm by itself.
     mixed = any(not any(isinstance(o, Conflict) and not o.hint for o in outcomes) for outcomes in verdicts)
     newer = len(setup.gpus) > 1 and any(parse(gpu.capability) > _AGED for gpu in setup.gpus)
@@ -30,9 +30,22 @@ def judge(setup: Setup) -> Iterator[Outcome]:
             if isinstance(outcome, Conflict) and outcome.hint == "gpu-age" and outcome.cause == "gpu-too-old" and newer:
                 continue
             if isinstance(outcome, Conflict):
-                yield outcome._replace(alone=False) if mixed and gpu.fact.origin < Origin.GIVEN else outcome
+                # On a machine, programs take the first GPU unless told otherwise.
+                used = gpu.fact.origin >= Origin.GIVEN or gpu.fact.get("first")
+                yield outcome._replace(alone=False) if mixed and not used else outcome
             elif len(verdicts) == 1:
                 yield outcome
+
+
+def _without_echoes(setup: Setup, outcomes: list[Outcome]) -> list[Outcome]:
+    """torchvision and its like lack the GPUs that their torch lacks, and are mended with it."""
+    companions = {build.package for build in setup.builds if build.fact.get("companion")}
+    told = {it.cause for it in outcomes if isinstance(it, Conflict) and it.alone and it.data.get("package") == "torch"}
+    return [
+        it
+        for it in outcomes
+        if not (isinstance(it, Conflict) and it.cause in told and it.data.get("package") in companions)
+    ]
 
 
 def _ambiguous_names(setup: Setup) -> Iterator[Outcome]:
@@ -80,8 +93,10 @@ def _by_archs(build: Build, gpu: Gpu) -> Iterator[Outcome]:
     if support == "gap":
         support = "too-new" if parse(gpu.capability) >= _RECENT else "too-old"
     listed = ", ".join(dict.fromkeys(arch.removesuffix("+PTX") for arch in sorted(build.archs, key=parse)))
+    # A program is built by its user, so where its toolkit knows the GPU, only the flags are at fault.
+    by_flags = build.fact.get("native") and build.cuda and cuda.toolkit_targets(build.cuda, gpu.capability) == "yes"
     yield Conflict(
-        f"gpu-{support}",
+        "build-arch-flags" if by_flags else f"gpu-{support}",
         f"{build} has no code for {gpu}",
         f"It was built for capabilities {listed}.",
         (build.fact, gpu.fact),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from gpuwhy.knowledge.frameworks import framework_of
 from gpuwhy.loader import host_facts, load_facts, package_facts
 from gpuwhy.loader.measured import measured, unchecked
 from gpuwhy.loader.plan import Run, run_all, start
@@ -31,14 +32,15 @@ def machine_notes(machine: Machine) -> tuple[str, ...]:
     program = machine.program
     notes = [f"Python {program.python} ({program.kind}) at {program.path}"] if program.python else []
     notes += host_facts.notes(machine)
-    notes += map(_describe, (run for run in runs if run.build.framework))
-    if others := [f"{run.build.package} {run.build.version}" for run in runs if not run.build.framework]:
+    notes += filter(None, (_describe(run) for run in runs if run.build.framework))
+    if others := [f"{run.build.package} {run.build.version}".strip() for run in runs if not run.build.framework]:
         notes.append(f"Also checked: {', '.join(others)}")
     if any(_could_preload(machine, run) for run in runs):
         notes.append(
             "ONNX Runtime finds the libraries in NVIDIA's wheels only after `import torch` or its preload_dlls()."
         )
-    if program.python and not runs and machine.host.os != "macos":
+    unread = any(framework_of(package.name) for package in machine.packages)
+    if program.python and not runs and not unread and machine.host.os != "macos":
         notes.append("No package here uses CUDA. If you meant another environment, name it with --python.")
     return tuple(notes)
 
@@ -55,12 +57,14 @@ def _describe(run: Run) -> str:
     if build.cuda == "none":
         return f"{name} is a CPU build"
     cudnn = load_facts.loaded_cudnn(run)
-    parts = [f"{name} is built for CUDA {build.cuda}" if build.cuda else name]
-    if not any(
-        outcome.faults for outcome in load_facts.without_driver(run) if outcome.step.need in ("fatal", "degraded")
-    ):
-        parts.append("its libraries load" + (f", with cuDNN {cudnn.binary.version}" if cudnn else ""))
-    return "; ".join(parts)
+    needed = [outcome for outcome in load_facts.without_driver(run) if outcome.step.need in ("fatal", "degraded")]
+    loads = len(needed) > 1 and not any(outcome.faults for outcome in needed)  # One step is the driver's.
+    libraries = "libraries load" + (f", with cuDNN {cudnn.binary.version}" if cudnn else "")
+    if build.cuda:
+        return f"{name} is built for CUDA {build.cuda}" + f"; its {libraries}" * loads
+    if loads and build.framework == "native" and not (build.cudnn or build.archs or run.process.search.program.mapped):
+        return f"{name} links no CUDA runtime. To see what it opens as it runs, use --pid or `gpuwhy run`."
+    return f"{name}: its {libraries}" * loads
 
 
 def _setting(machine: Machine) -> Iterator[Fact]:

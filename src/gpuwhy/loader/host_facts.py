@@ -12,7 +12,9 @@ from gpuwhy.model.facts import Fact, Kind, Origin
 from gpuwhy.model.machine import Gpu, Host, Machine
 
 _OUT_OF_MEMORY, _NO_DEVICE = 2, 100
+_TOO_OLD = 35  # the runtime's number, which a library that forwards calls to a driver elsewhere may pass on
 _UNCLEAR_STATUSES = (3, 304, 999)  # In a fresh process, each means that the driver's kernel side is not ready.
+_CONTEXT_FAULTS = (214, 802, 803, 999)  # ECC, the fabric, a mismatch and a stuck driver can show only this late.
 _NVML_FAULTS = (15, 18)  # A lost GPU and a version mismatch; its other failures don't keep CUDA from running.
 _ROOM_FOR_A_CONTEXT_MIB = 512
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
@@ -109,13 +111,21 @@ def _faults(machine: Machine, cuda: Lookup) -> Iterator[Fact]:
 def _refusal(host: Host) -> Fact:
     driver = host.driver
     number = driver.init_status or _NO_DEVICE
-    status = status_by_number("cuda-driver", number)
-    text = f"cuInit returned {number}, {status.label}" if driver.init_status else "cuDeviceGetCount gave 0"
+    label = status_by_number("cuda-driver", number).label
+    text = f"cuInit returned {number}, {label}" if driver.init_status else "cuDeviceGetCount gave 0"
     if number == _NO_DEVICE or number in _UNCLEAR_STATUSES:
         if denied := [path for path, may_open in host.nodes.items() if not may_open]:
             return event("device-node-denied", driver.path, text, path=denied[0])
         if number == _NO_DEVICE or (host.cards and not driver.kernel and host.os == "linux"):
             return _no_gpu(host, driver.path, text)
+    return _failure(host, number, "cuInit")
+
+
+def _failure(host: Host, number: int, call: str) -> Fact:
+    """No program has run yet, so a status that says nothing more is the driver's own failure."""
+    driver, status = host.driver, status_by_number("cuda-runtime" if number == _TOO_OLD else "cuda-driver", number)
+    text = f"{call} returned {number}, {status.label}"
+    if number in _UNCLEAR_STATUSES or status.event in ("cuda-call-failed", "invalid-argument", ""):
         return event("driver-wont-start", driver.path, text, status=status.label)
     versions = {"kernel": driver.kernel, "library": driver.library}
     return event(status.event, driver.path, text, status=status.label, path=driver.path, **versions)
@@ -189,7 +199,10 @@ def _gpus(machine: Machine) -> Iterator[Fact]:
             total_mib=gpu.total_mib,
             compute_mode=gpu.compute_mode,
             holders=_holders(gpu),
+            first="yes" if chosen[:1] == [index] else "",
         )
+    if chosen and (number := gpus[chosen[0]].context_status) in _CONTEXT_FAULTS:
+        yield _failure(machine.host, number, f"creating a context on GPU {chosen[0]}")
     # Programs take the first GPU unless told otherwise, so only that one has to be free.
     if chosen and (trouble := _occupied(gpu := gpus[chosen[0]], machine.program.pid)):
         free, total = (None if mib is None else f"{mib} MiB" for mib in (gpu.free_mib, gpu.total_mib))

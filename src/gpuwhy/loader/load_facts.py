@@ -14,7 +14,9 @@ from gpuwhy.loader.symbols import Unresolved
 from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.machine import Build, Machine
 from gpuwhy.model.version import compare, short
-from gpuwhy.model.view import join, split
+from gpuwhy.model.view import DENIED, join, split
+
+_BASE_SYSTEM = ("glibc", "libstdc++", "")  # the last: any that is no part of the GPU stack
 
 
 def read(machine: Machine, runs: Sequence[Run]) -> Iterator[Fact]:
@@ -160,9 +162,13 @@ def _fault(machine: Machine, build: Build, fault: Fault, severity: str) -> Fact:
     if fault.problem:
         reason = f"the file is {fault.problem}"
         details = {"file": file, "path": fault.path, "reason": reason, "via": fault.via, "severity": severity}
+        if fault.problem == DENIED[1:]:
+            return event("library-closed", fault.path, reason, subject=_library(file), **details)
         return event("library-unloadable", fault.path, reason, **details)
     if fault.unknown:
         return unchecked(file, f"{fault.unknown[0]} was not recorded.")
+    if machine.program.root and not machine.host.glibc and _library(file) in _BASE_SYSTEM:
+        return unchecked("the system's own libraries", "That root holds no glibc, so it may be only one layer.")
     text = f"needs {file}, which is in no folder that is searched"
     text += "".join(f"; {path} is {why}" for path, why in fault.skipped[:1])
     if _library(file) == "nvml" and not any(file in entries for entries in machine.view.folders.values()):

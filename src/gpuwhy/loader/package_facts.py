@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from gpuwhy.knowledge.frameworks import framework_of, is_library_package
+from gpuwhy.knowledge.frameworks import framework, framework_of, is_library_package
 from gpuwhy.knowledge.libraries import identify
 from gpuwhy.loader.load_facts import loaded_cudnn
 from gpuwhy.loader.measured import event, measured
@@ -26,6 +26,7 @@ def read(machine: Machine, runs: Sequence[Run]) -> Iterator[Fact]:
         if name in built or framework_of(name):
             yield from _requirements(package, packages)
     yield from _plugins(packages)
+    yield from _cupys(packages)
     for run in runs:
         yield from _build(machine, run)
         yield from _other_python(machine, run.build)
@@ -53,6 +54,14 @@ def _plugins(packages: dict[str, Package]) -> Iterator[Fact]:
             yield event("plugin-version-differs", plugin.site, " beside ".join(both.values()), **both, **wanted)
 
 
+def _cupys(packages: dict[str, Package]) -> Iterator[Fact]:
+    cupys = [package for name, package in packages.items() if re.fullmatch(r"cupy(?:-cuda\w+)?", name)]
+    names = sorted(package.name for package in cupys if package.site == cupys[-1].site)
+    if len(names) > 1:
+        owners = " and ".join(names)
+        yield event("frameworks-overlap", cupys[-1].site, f"holds both {owners}", owners=owners, package=names[-1])
+
+
 def _build(machine: Machine, run: Run) -> Iterator[Fact]:
     build = run.build
     name = f"{build.package} {build.version}".strip()
@@ -71,6 +80,10 @@ def _build(machine: Machine, run: Run) -> Iterator[Fact]:
     needs = [f"CUDA {build.cuda}" if build.cuda else "", f"cuDNN {build.cudnn}" if build.cudnn else ""]
     text = "has no CUDA code" if build.cuda == "none" else f"is built for {', '.join(filter(None, needs)) or 'CUDA'}"
     details = {"cuda": build.cuda, "cudnn": build.cudnn, "archs": archs, "bundled": "yes" if build.bundled else ""}
+    if build.framework == "native":
+        details["native"] = "yes"
+    if build.package in framework("torch")["companions"]:
+        details["companion"] = "yes"
     if build.cuda or archs:
         yield measured(Kind.BUILD, build.package, build.version, (build.folder, f"{name} {text}"), **details)
     if cudnn := loaded_cudnn(run):
@@ -115,5 +128,3 @@ def _overwritten(machine: Machine, run: Run) -> Iterator[Fact]:
                 subject=library and library.library.name,
                 **details,
             )
-        elif build.framework == "cupy" and all(map(framework_of, owners)):
-            yield event("frameworks-overlap", path, text, owners=" and ".join(owners), package=build.package)

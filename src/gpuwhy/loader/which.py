@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from gpuwhy.knowledge.libraries import identify, libraries, library_of_stem
@@ -39,7 +39,17 @@ def resolve(machine: Machine, library: str) -> Resolution:
     callers = [(run, step.caller) for run in runs for step in run.build.steps if step.caller and identify(name)]
     process, caller = (callers[0][0].process.fork(), callers[0][1]) if callers else (started.fork(), "")
     loaded, faults = process.open(name, caller)
-    return _answer(machine, name, process, loaded, faults)
+    answer = _answer(machine, name, process, loaded, faults)
+    for run in runs if answer.problem and name.startswith("libcudnn.so") else ():
+        # Early wheels of PyTorch link it statically.
+        if run.build.framework == "torch" and run.build.cudnn and not any("cudnn" in each for each in _asked(run)):
+            return replace(answer, problem=f"{answer.problem}; torch has cuDNN {run.build.cudnn} built in")
+    return answer
+
+
+def _asked(run: Run) -> list[str]:
+    failed = [each.name for _, faults in run.outcomes for each in faults if isinstance(each, Lookup)]
+    return [split(name)[1] for name in (*run.process.names, *failed)]
 
 
 def _by_file_name(process: Process, name: str) -> Loaded | None:
@@ -52,18 +62,19 @@ def _file_name(machine: Machine, short_name: str, runs: Sequence[Run]) -> str:
     """The file that `cudnn` or `libcublas` stands for: the one that a build asks for, else the newest that is there."""
     stem = short_name.lower().removeprefix("lib")
     library = libraries().get(stem) or library_of_stem(stem)
-    asked = [split(name)[1] for run in runs for name in run.process.names]
-    asked += [
-        split(each.name)[1] for run in runs for _, faults in run.outcomes for each in faults if isinstance(each, Lookup)
-    ]
-    present = {binary.soname or split(path)[1] for path, binary in machine.view.binaries.items()} | machine.view.asked
+    asked = [name for run in runs for name in _asked(run)]
+    present = {binary.soname or split(path)[1] for path, binary in machine.view.binaries.items()}
     stems = [stem, *(each.rstrip("*") for each in library.stems)] if library else [stem]
     for each in stems:
         pattern = re.compile(rf"(?:lib)?{re.escape(each)}(?:\.so|(?:64)?(?:_\d+)*\.dll)", re.IGNORECASE)
-        for names in (asked, sorted(present, key=lambda name: (parse(name), name), reverse=True)):
+        for names in (asked, _newest_first(present), _newest_first(machine.view.asked)):
             if found := next(filter(pattern.match, names), None):
                 return found
     return f"{short_name}.dll" if machine.host.os == "windows" else f"lib{short_name.removeprefix('lib')}.so"
+
+
+def _newest_first(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: (parse(name), name), reverse=True)
 
 
 def _answer(

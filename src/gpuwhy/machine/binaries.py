@@ -37,7 +37,10 @@ def read_binary(disk: Disk, path: str, windows: bool) -> Binary:
             if windows:
                 return _pe(Pe(data))
             processor = elf.processor(data)
-            return _elf(Elf(data))
+            binary = _elf(Elf(data))
+            # The stub's code is known only for x86-64; every toolkit keeps it in this folder.
+            in_stubs = binary.soname.startswith("libcuda.so") and split(split(path)[0])[1] == "stubs"
+            return binary._replace(stub=True) if in_stubs else binary
         except Malformed as error:
             return Binary(str(error), processor)
 

@@ -19,7 +19,7 @@ def with_loader_settings(program: Program, disk: Disk, processor: str) -> Progra
     subfolders, defaults, tokens = _ask_loader()
     if disk.root or not defaults:
         multiarch = f"lib/{processor}-linux-gnu"
-        debian = disk.is_folder(f"/usr/{multiarch}")
+        debian = disk.is_folder(f"/usr/{multiarch}") or disk.is_folder(f"/{multiarch}")
         defaults = (f"/{multiarch}", f"/usr/{multiarch}", "/lib", "/usr/lib") if debian else ("/lib64", "/usr/lib64")
         tokens = {"PLATFORM": processor, **tokens, "LIB": multiarch if debian else "lib64"}
     preload = re.sub("#.*", "", disk.text("/etc/ld.so.preload")).replace(":", " ").split()

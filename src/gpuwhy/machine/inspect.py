@@ -79,7 +79,8 @@ def inspect(target: Target, ask_driver: bool = True) -> Machine:
 
     if system.mode == "here":
         system = _ask_host(system, view, runs, extra, environ)
-    denied = [(folder, "This user may not look in that folder.") for folder in sorted(disk.denied)]
+    closed = [each for each in disk.denied if not any(each.startswith(f"{other}/") for other in disk.denied)]
+    denied = [(folder, "This user may not look in that folder.") for folder in sorted(closed)]
     return machine._replace(
         host=system._replace(glibc=_glibc(started)),
         packages=tuple(

@@ -66,15 +66,28 @@ def _is_beside_the_point(disk: Disk, path: str) -> bool:
     """Python 2, or the environment that `uvx` or `pipx run` made for this tool and put first on PATH."""
     ours = not disk.root and disk.real(_prefix_of(path)) == disk.real(sys.prefix)
     made_for_us = ours and bool(re.search(r"[/\\](?:uv[/\\]tools|archive-v\d+|pipx)[/\\]", sys.prefix))
-    return made_for_us or split(disk.real(path))[1].startswith("python2")
+    return made_for_us or _is_python_2(disk, path)
+
+
+def _is_python_2(disk: Disk, path: str) -> bool:
+    real = disk.real(path)
+    name, prefix = split(real)[1].lower(), _prefix_of(real)
+    if name not in ("python", "python.exe"):
+        return name.startswith("python2")
+    # virtualenv copies the interpreter under its bare name.
+    return bool(disk.glob(prefix, "lib/python2.*/os.py") or disk.glob(prefix, "python2[0-9].dll")) and not (
+        disk.glob(prefix, "lib/python3.*/os.py")
+    )
 
 
 def describe(disk: Disk, path: str, environ: Mapping[str, str], cwd: str, may_run: bool) -> tuple[Program, str]:
     """The interpreter, and why it had to be read from its files if asking it failed."""
     program, trouble = _ask(path, environ) if may_run else (None, "")
+    if not program and _is_python_2(disk, path):
+        raise InputError(f"{path} is Python 2. Only environments of Python 3.5 or later can be checked.")
     program = program or _read(disk, path, environ)
     if not program.python:
-        raise InputError(f"{path} is not a Python interpreter, 3.5 or later. For a native program, use --binary.")
+        raise InputError(f"{path} is not a Python interpreter. For a native program, use --binary.")
     settings = _venv_settings(disk, program.prefix)
     real = disk.real(program.path) or disk.real(path)
     if real.lower().endswith(".exe") and settings.get("home"):  # A Windows venv only launches its base.

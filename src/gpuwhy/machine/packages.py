@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gpuwhy.machine.disk import Disk
 from gpuwhy.model.facts import package_name
 from gpuwhy.model.machine import Overwrite, Package, Requirement
-from gpuwhy.model.view import join, normalise
+from gpuwhy.model.view import join, normalise, split
 
 _FIELD = re.compile(r"^(Name|Version|Requires-Dist): *(.*)", re.MULTILINE)
 _REQUIREMENT = re.compile(r"([\w.-]+)\s*(?:\[[^\]]*\])?\s*\(?([^;()]*)\)?\s*(?:;\s*(.*))?")
 _BINARY = re.compile(r"\.(?:so(?:\.\d+)*|dll|pyd)(?:,([^,\n]*),(\d*))?$", re.MULTILINE)
 _MOST_HEADER = 1 << 17
+_MODULE = re.compile(r"\w+(?:\.[\w-]+)?\.(?:so|pyd)")
+_DEPTH = 2  # folders below a package's own in which its binaries are looked for
 
 
 class Installed(NamedTuple):
     package: Package
     info: str  # its metadata folder
     binaries: Mapping[str, tuple[str, str]]  # path -> hash and size, as installed
+    complete: bool = False  # Its record lists its code, so it has no other binaries.
 
 
 def read_packages(disk: Disk, sites: Iterable[str]) -> list[Installed]:
@@ -51,7 +54,8 @@ def _read(disk: Disk, site: str, name: str) -> Installed:
         tuple(_requirement(found) for line in lines if (found := _REQUIREMENT.match(line))),
     )
     record = disk.text(join(info, "RECORD" if wheel else "installed-files.txt"))
-    return Installed(package, info, _binaries(record, site if wheel else info))
+    complete = "/__init__.py" in record
+    return Installed(package, info, _binaries(record, site if wheel else info), complete)
 
 
 def _requirement(found: re.Match[str]) -> Requirement:
@@ -64,6 +68,33 @@ def _binaries(record: str, base: str) -> dict[str, tuple[str, str]]:
         line = record[record.rfind("\n", 0, found.start()) + 1 : found.end()]
         binaries[normalise(join(base, line.partition(",")[0]))] = (found[1] or "", found[2] or "")
     return binaries
+
+
+def unlisted(disk: Disk, sites: Iterable[str], installed: Sequence[Installed]) -> Iterator[Installed]:
+    """Packages whose binaries no record lists: built in place, copied by hand, or installed as eggs or by a system."""
+    listed = {path[len(item.package.site) + 1 :].partition("/")[0] for item in installed for path in item.binaries}
+    known = {item.package.name: item for item in reversed(installed)}
+    for site in sites:
+        if split(site)[1] in ("lib-dynload", "DLLs") or "os.py" in disk.names(site):  # the standard library
+            continue
+        for name in disk.names(site):
+            module, path = _MODULE.fullmatch(name), join(site, name)
+            if name in listed or not (module or name.isidentifier()):
+                continue
+            own = package_name(name.partition(".")[0])
+            item = known.get(own) or Installed(Package(own, "", site), "", {})
+            if item.binaries or item.complete or not (module or disk.is_file(join(path, "__init__.py"))):
+                continue
+            listed.add(name)
+            yield item._replace(binaries=dict.fromkeys([path] if module else _modules(disk, path, _DEPTH), ("", "")))
+
+
+def _modules(disk: Disk, folder: str, depth: int) -> Iterator[str]:
+    for name in disk.names(folder):
+        if _MODULE.fullmatch(name):
+            yield join(folder, name)
+        elif depth and name.isidentifier() and name not in ("__pycache__", "tests", "build"):
+            yield from _modules(disk, join(folder, name), depth - 1)
 
 
 def find_overwrites(disk: Disk, installed: Iterable[Installed]) -> list[Overwrite]:

@@ -91,15 +91,21 @@ def _describe(cuda: Any, index: int) -> dict[str, Any]:
 
 def _try_context(cuda: Any, index: int) -> dict[str, int]:
     device, context, free, total = _device(cuda, index), ctypes.c_void_p(), ctypes.c_size_t(), ctypes.c_size_t()
-    if status := cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), device):
+    primary = hasattr(cuda, "cuDevicePrimaryCtxRetain")
+    create, flags = (cuda.cuDevicePrimaryCtxRetain, ()) if primary else (cuda.cuCtxCreate_v2, (0,))
+    if status := create(ctypes.byref(context), *flags, device):
         return {"context_status": status}
     try:
-        cuda.cuCtxSetCurrent(context)
+        with suppress(AttributeError):
+            cuda.cuCtxSetCurrent(context)
         failed = cuda.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
         return {} if failed or not total.value else {"free_mib": free.value >> 20, "total_mib": total.value >> 20}
     finally:
         with suppress(AttributeError):
-            cuda.cuDevicePrimaryCtxRelease(device)
+            if primary:
+                cuda.cuDevicePrimaryCtxRelease(device)
+            else:
+                cuda.cuCtxDestroy_v2(context)
 
 
 def _ask_nvml(path: str, gpus: list[dict[str, Any]]) -> None:

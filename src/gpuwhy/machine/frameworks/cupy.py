@@ -37,6 +37,8 @@ def read(site: Site) -> Build | None:
         if (path := site.extension(home, stem))
     }
     linked = [name for path in modules for name in site.needed(path)]
+    if folder and not modules:
+        site.lacks_module("cupy", folder)
     if not folder or not cuda_of(linked):
         return None
     owner = site.owner("cupy", next(iter(modules)))

@@ -38,7 +38,9 @@ def _plugin(site: Site, library: str, jaxlib: Package) -> Build:
     plugin = next((item.package for item in site.packages([name, f"jax-cuda{cuda}-pjrt"])), jaxlib)
     helpers = site.module(f"jax_cuda{cuda}_plugin")
     versions = (helpers and site.extension(helpers, "_versions")) or library
-    cudnn = cudnn_floor(plugin) or cudnn_major(site.needed(versions)) or "9"
+    cudnn = cudnn_floor(plugin) or cudnn_major(site.needed(versions))
+    if not cudnn and (release := site.recorded(name, plugin.version)):  # Before 0.4.30 it names none.
+        cudnn = release.cudnn
     preloads = [
         Step(site.wheel_paths([wheel], file), "quiet")
         for wheel, files in re.findall(

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from gpuwhy.binary import fatbin
 from gpuwhy.binary.data import Malformed
@@ -18,8 +18,11 @@ from gpuwhy.machine.binaries import read_image
 from gpuwhy.machine.disk import Disk
 from gpuwhy.machine.packages import Installed
 from gpuwhy.model.machine import Package, Step
-from gpuwhy.model.version import parse, short
+from gpuwhy.model.version import compare, parse, short
 from gpuwhy.model.view import EMPTY, join
+
+if TYPE_CHECKING:
+    from gpuwhy.knowledge.releases import Release
 
 T = TypeVar("T")
 
@@ -32,7 +35,10 @@ class Site:
         installed: Sequence[Installed],
         os: str,
         variables: Mapping[str, str] = EMPTY,
+        records: bool = True,
     ) -> None:
+        """With `records`, the release records fill in what a build's files don't say."""
+        self._records = records
         self.disk, self.paths, self.installed, self.os, self.variables = disk, paths, installed, os, variables
         self.windows = os == "windows"
         self.unchecked: list[tuple[str, str]] = []
@@ -82,6 +88,18 @@ class Site:
                 return f"{item.package.name} {item.package.version}"
         return ""
 
+    def recorded(self, name: str, version: str, cuda: str = "") -> Release | None:
+        """The record of a published wheel, unless this is another build of that version: conda's, or another CUDA's."""
+        if not self._records or any(item.package.installer == "conda" for item in self.packages([name])):
+            return None
+        from gpuwhy.knowledge.releases import find_release
+
+        release = find_release(name, version, self.os)
+        return release if release and (not cuda or compare(release.cuda, cuda) == 0) else None
+
+    def lacks_module(self, name: str, folder: str) -> None:
+        self.unchecked.append((f"the binaries of {name}", f"{folder} has no compiled module where {name} keeps it."))
+
     def setting(self, path: str, name: str) -> str:
         """The value that a generated Python file gives a name, by assignment or as a key."""
         key = rf"""^{name}(?::[^=\n]*)? *=|['"]{name}['"] *:|\(['"]{name}['"],"""
@@ -91,6 +109,8 @@ class Site:
 
     def read(self, path: str, reader: Callable[[Elf | Pe], T], default: T) -> T:
         """Read something from a binary. A damaged one gives the default: the loader model reports it."""
+        if not path:
+            return default
         try:
             with self.disk.open(path) as data:
                 return reader(read_image(data, self.windows))

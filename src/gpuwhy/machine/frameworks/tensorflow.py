@@ -1,4 +1,4 @@
-"""TensorFlow. Until 1.13 it links CUDA; since then it composes names and opens them."""
+"""TensorFlow. From 1.1 to 1.13 it links CUDA; before and since, it composes names and opens them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from gpuwhy.binary.elf import Elf
 from gpuwhy.binary.versions import tensorflow_cudnn
 from gpuwhy.knowledge.frameworks import file_name, framework, toolkit_suffix
 from gpuwhy.machine.frameworks.site import Site, cuda_of, cudnn_floor, cudnn_major
-from gpuwhy.model.machine import Build, Step
+from gpuwhy.model.machine import Build, Package, Step
 from gpuwhy.model.version import cuda_release, satisfies, short
 from gpuwhy.model.view import join
 
@@ -26,22 +26,26 @@ def read(site: Site) -> Build | None:
         folder = site.module("tensorflow_core") or folder
     module = site.extension(folder, "python/_pywrap_tensorflow_internal")
     module = module or site.extension(folder, "python/_pywrap_tensorflow")
-    if not module:
-        site.unchecked.append(("tensorflow", f"{folder} has no compiled module where TensorFlow keeps it."))
-        return None
-    owner = site.owner("tensorflow", module)
-    build = Build(owner.name, owner.version, folder, "tensorflow", steps=(Step((module,)),))
+    owner = site.owner("tensorflow", module or folder)
+    build = Build(owner.name, owner.version, folder, "tensorflow", steps=(Step((module,)),) if module else ())
     core = site.first(folder, "libtensorflow_framework.so.[0-9]", "libtensorflow_framework.so") or module
     linked = site.needed(module) + site.needed(core)
     config = _config(site, folder)
-    if not cuda_of(linked) and not _is_cuda_build(site, folder, config):
+    stated = site.setting(join(folder, "python/platform/build_info.py"), "is_cuda_build")
+    if stated != "False" and not all(map(config.get, ("CUDA", "CUDNN"))):
+        config = _recorded(site, owner, module, cuda_of(linked) or config.get("CUDA", "")) | config
+    if not module:
+        site.lacks_module("tensorflow", folder)
+        if not (stated or config or site.recorded(owner.name, owner.version)):
+            return None
+    if not cuda_of(linked) and not (stated == "True" if stated else "CUDA" in config or site.architectures([module])):
         return build._replace(cuda="none", hides=site.hidden_by("tensorflow", owner))
 
     cuda = cuda_of(linked) or short(cuda_release(config.get("CUDA", "")))
     major = cudnn_major(linked) or short(config.get("CUDNN", ""), 1)
     code = dict.fromkeys([core, module, *site.disk.glob(folder, "libtensorflow_cc.so.[0-9]")])
     cudnn = next(filter(None, (_compiled_cudnn(site, path, major) for path in code)), "")
-    opened = [] if cuda_of(linked) or not cuda else _opened(site, build.version, cuda, config)
+    opened = _opened(site, build.version, cuda, config, bool(cuda_of(linked))) if cuda else []
     steps = [*build.steps, site.driver_step(core), *(Step((name,), "degraded", core) for name in opened)]
     if build.version and satisfies(build.version, framework("tensorflow")["needs_nvml"]):
         steps.append(Step(("libnvidia-ml.so.1",), "degraded", core))
@@ -70,9 +74,14 @@ def _config(site: Site, folder: str) -> dict[str, str]:
     return {key: value.removeprefix("64_") for key, value in config.items() if re.fullmatch(r"[\d._]+", value)}
 
 
-def _is_cuda_build(site: Site, folder: str, config: dict[str, str]) -> bool:
-    stated = site.setting(join(folder, "python/platform/build_info.py"), "is_cuda_build")
-    return stated == "True" if stated else "CUDA" in config
+def _recorded(site: Site, owner: Package, module: str, cuda: str) -> dict[str, str]:
+    """The suffixes of the published wheel, for a build that doesn't state its own."""
+    # Of two distributions in one folder, only the binaries tell whose files are left.
+    shared = len(site.packages(framework("tensorflow")["packages"])) > 1
+    if shared and not cuda and not site.architectures([module]):
+        return {}
+    release = site.recorded(owner.name, owner.version, short(cuda_release(cuda)))
+    return {"CUDA": release.cuda, "CUDNN": short(release.cudnn, 1)} if release and release.cuda != "none" else {}
 
 
 def _compiled_cudnn(site: Site, path: str, major: str) -> str:
@@ -81,11 +90,13 @@ def _compiled_cudnn(site: Site, path: str, major: str) -> str:
     return site.read(path, lambda image: tensorflow_cudnn(image, int(major)) if isinstance(image, Elf) else "", "")
 
 
-def _opened(site: Site, version: str, cuda: str, config: dict[str, str]) -> list[str]:
-    names = []
-    for entry in framework("tensorflow")["opens"]:
-        if satisfies(version, entry.get("releases", "")):
-            key = entry["key"]
+def _opened(site: Site, version: str, cuda: str, config: dict[str, str], linked: bool) -> list[str]:
+    record, names = framework("tensorflow"), []
+    if linked and not (version and satisfies(version, record["links_only_runtime"])):
+        return []
+    for entry in record["opens"]:
+        key = entry["key"]
+        if satisfies(version, entry.get("releases", "")) and (key != "CUDNN" or key in config):
             shared = "" if key in ("CUDART", "CUDNN") else config.get("CUDA_LIB")
             suffix = config.get(key) or shared or toolkit_suffix(key.lower(), cuda)
             names.append(file_name(entry["stem"], suffix, site.os))

@@ -6,7 +6,7 @@ from gpuwhy.binary.elf import Elf
 from gpuwhy.binary.versions import torch_cudnn
 from gpuwhy.knowledge.frameworks import framework
 from gpuwhy.machine.frameworks.site import Site, cudnn_floor, cudnn_major
-from gpuwhy.model.machine import Build, Step
+from gpuwhy.model.machine import Build, Package, Step
 from gpuwhy.model.version import short
 from gpuwhy.model.view import join
 
@@ -16,19 +16,23 @@ def read(site: Site) -> Build | None:
     if not folder:
         return None
     module = site.extension(folder, "_C")
-    if not module:
-        site.unchecked.append(("torch", f"{folder} has no compiled module, so it is not a built PyTorch."))
-        return None
-    owner = site.owner("torch", module)
+    owner = site.owner("torch", module or folder)
     stated = join(folder, "version.py")
-    cuda = short(site.setting(stated, "cuda")) or "none"
+    cuda = _cuda(site, stated, owner)
+    if not module:
+        site.lacks_module("torch", folder)
+    if not cuda:
+        if module:
+            site.unchecked.append(("torch", "Its files don't say which CUDA it was built with."))
+        return None
+    modules = [module] if module else site.disk.glob(folder, "lib/libtorch*.so")
     build = Build(
         "torch",
         site.setting(stated, "__version__") or owner.version,
         folder,
         "torch",
         cuda,
-        steps=(*_before_import(site, folder, cuda), Step((module,))),
+        steps=(*_before_import(site, folder, cuda), *(Step((path,)) for path in modules)),
         dll_folders=(join(folder, "lib"),) if site.windows else (),
     )
     if site.setting(stated, "hip") not in ("", "None") or site.setting(stated, "xpu") not in ("", "None"):
@@ -46,8 +50,15 @@ def read(site: Site) -> Build | None:
         archs=site.architectures(code),
         bundled=bool(site.first(folder, "lib/*cudart*"))
         or any(need.name.startswith(("nvidia-", "cuda-toolkit")) for need in owner.requires),
-        steps=(*build.steps, site.driver_step()),
+        steps=(*build.steps, site.driver_step(code[0])),
     )
+
+
+def _cuda(site: Site, stated: str, owner: Package) -> str:
+    if site.disk.is_file(stated):
+        return short(site.setting(stated, "cuda")) or "none"
+    release = site.recorded("torch", owner.version)
+    return release.cuda if release else ""
 
 
 def _before_import(site: Site, folder: str, cuda: str) -> list[Step]:
