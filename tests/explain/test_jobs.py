@@ -3,6 +3,7 @@
 import pytest
 
 import gpuwhy
+from gpuwhy.knowledge.messages import compiled
 
 OOM = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB."
 FRAME = '  File "train.py", line 9, in step'
@@ -183,6 +184,8 @@ def opening(request, monkeypatch):
     [
         "INFO CUDA graphs take memory. If you are running out of memory, consider eager mode.",
         "Answer: If you see RuntimeError: CUDA error: device-side assert triggered, check the labels.",
+        "Prediction: no CUDA-capable device is detected",
+        "+ grep -q 'CUDA error: uncorrectable ECC error' train.log",
         "Namespace(retry_on='CUDA out of memory', seed=1)",
         '  "fatal_on": ["CUDA error: an illegal memory access was encountered"],',
         "n01:5:5 [0] NCCL WARN Call to ibv_open_device failed",
@@ -200,6 +203,7 @@ def test_a_healthy_job_may_be_noisy(opening, noise):
 @pytest.mark.parametrize(
     "ending",
     [
+        traceback("ValueError: The prompt is too long.", "serve") + '\n"POST /v1 HTTP/1.1" 400 Bad Request',
         "MeanAbsoluteError: 0.31",
         "Exception ignored in: <function Pool.__del__>\n" + traceback("AttributeError: dumps", "__del__"),
         "Jun 26 06:14:41 n03 ntpd[5]: Temporary failure in name resolution",
@@ -250,6 +254,9 @@ def test_an_exception_of_any_name_explains_the_timeouts(opening, name):
         ("srun: error: n02: task 5: Out Of Memory", "main memory"),
         ("Message: The node was low on resource: memory.", "main memory"),
         ("TERM_OWNER: job killed by owner.", "stopped"),
+        ("RuntimeError: DataLoader worker (pid 5) is killed by signal: Hangup.", "stopped"),
+        ("Detected KeyboardInterrupt, attempting graceful shutdown ...", "keyboard"),
+        ("[rank1]: EOFError: Ran out of input", "program's own"),
         ("Fatal Python error: Segmentation fault", "crashed"),
         ("train.py: error: unrecognized arguments: --local-rank=1", "could not be started"),
     ],
@@ -265,6 +272,7 @@ def test_each_schedulers_way_of_ending_a_job(opening, line, why):
     [
         (["KeyError: 'x'", "[ERROR] ['python', 'train.py', '--local_rank=7'] exits with return code = 1"], None),
         ([f"[3] {OOM}"], 3),
+        (["ProcessExitedException: process 3 terminated with signal SIGKILL"], 3),
         (["ProcessRaisedException:", "-- Process 3 terminated with the following error:", traceback("KeyError: 1")], 3),
         (["CUDA error: device-side assert triggered", "[rank3]: CUDA_ERROR_ASSERT", timeout(0)], 3),
         (
@@ -303,3 +311,9 @@ def test_a_kernel_log_holds_other_days_too(tmp_path, entries, failure, expected)
     lines = [f"{day} 06:14:40 node03 kernel: NVRM: Xid (PCI:0000:3b:00): {xid}, pid=1" for day, xid in entries]
     (tmp_path / "dmesg.txt").write_text("\n".join(lines))
     assert causes(gpuwhy.explain_files(tmp_path)) == expected
+
+
+def test_a_repeated_word_in_a_pattern_never_splits_one():
+    pattern = compiled(r"cuda (?:\w+ ){3}failed")  # Splitting takes cubic time on a long token.
+    assert pattern.match("cuda a b c failed")
+    assert not pattern.match("cuda abc failed")

@@ -95,6 +95,8 @@ def _may_lead(first: Reading, then: Reading, earlier: bool) -> bool:
         return True
     if _cut_off_by(first, then) or (first.fact.get("signal") == "6" and not is_foreign(then)):
         return False  # NCCL's watchdog aborts the ranks that waited.
+    if earlier and first.fact.subject == "program-error" and then.fact.subject == "collective-timeout":
+        return True  # A broken pipe that came first is no effect of the timeout.
     if later_role == "knock-on":
         # Schedulers report a kill for memory only when the whole job has ended.
         return role == "stop" and (earlier or first.fact.subject == "host-out-of-memory")

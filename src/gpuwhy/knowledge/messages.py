@@ -10,8 +10,10 @@ from gpuwhy.knowledge.store import table
 
 Message = dict[str, Any]
 
-_PIECE = re.compile(r"\\.|\[(?:\\.|[^\]\\])+\]| [?*+]?|…|(?<!\?P)<(?:version|path)>")
+_PIECE = re.compile(r"\\w\+ \)|\\w\*|\\.|\[(?:\\.|[^\]\\])+\]| [?*+]?|…|(?<!\?P)<(?:version|path)>")
 _SHORTHAND = {
+    r"\w+ )": r"\w{1,60}\b\s?)",  # With its space optional, a repeated word could split a long one in every way.
+    r"\w*": r"\w{0,200}",
     "…": r"[\s\S]{0,300}?",
     "<version>": r"\d{1,6}(?:\.\d{1,6}){0,3}",
     "<path>": r"""[^\s'"`,;()\[\]{}<>]{1,400}?""",

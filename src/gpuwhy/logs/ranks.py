@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gpuwhy.model.pattern import lazy
 
 _RANK = lazy(
-    r"\[(?:rank|default) ?(\d+)\]|-- Process (\d+) terminated|\[\d+,(\d+)\]<std"
+    r"\[(?:rank|default) ?(\d+)\]|Process (\d{1,4}) terminated with|\[\d+,(\d+)\]<std"
     r"|\b(?:(?<!--)(?:local_)?rank ?[=:_] ?|(?:on|from|process) rank "
     r"|(?-i:Rank )|Worker_(?:DP\d+_)?[A-Z]P)(\d{1,6})\b(?!:[\w\[])",
     re.IGNORECASE,

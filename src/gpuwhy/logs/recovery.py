@@ -18,12 +18,18 @@ _CARRIES_ON = lazy(
     re.IGNORECASE,
 )
 _PROGRESS = lazy(r'\b(?:epoch|step|iter(?:ation)?|loss)\b\W{1,4}\d|\d%\||it/s|/step\b|http/1\.1" 200')
+_REFUSED = lazy(r'HTTP/1\.1" 4\d\d')
 _OUTERMOST = lazy(r" in (?:<module>|<cell line|_run_module_as_main|_bootstrap$|_wrap$)")
 _ENDS_THE_PROCESS = ("Error executing job with overrides", "terminated with the following", "Original Traceback")
 _NEVER_FATAL = ("Exception ignored", "--- Logging error ---")
 _CHAINED = ("During handling of the above", "The above exception was the direct")
 _ADVICE = lazy(r"\b[Ii]f you(?:'re| are)? (?:see|get|run|encounter|hit|experienc|fac)[^.;!]{0,50}$")
 _SETTING = lazy(r"""\b(?!(?:msg|message|err|error|log|exception)\b)\w+(?:=|['"]: )\[?['"][^'"]{0,40}$""")
+_SHELL_TRACE = lazy(r"\++ (?:[ez]?grep|echo) ")
+_CODE_OR_SAMPLE = lazy(
+    r"raise |assert "
+    r"|(?i:\[?(?:prompt|question|answer|response|prediction|completion|generated(?: text)?|sample \d+)[:\]])"
+)
 _ENOUGH = 3  # lines of progress
 _ENOUGH_AFTER_TRACEBACK = 5
 _AT_ONCE = 12  # lines
@@ -53,6 +59,8 @@ def recovered(text: Text, index: int, until: int, own: bool) -> bool:
     """
     if any(_CARRIES_ON.search(body) for body in text.bodies[index : min(index + 3, max(until, index + 1))]):
         return True
+    if own and any(map(_REFUSED.search, text.bodies[index + 1 : index + 3])):
+        return True  # A server turned one request down.
     if not in_traceback(text, index):
         return made_progress(text, index, until)
     # Work that resumes only after many lines may be the next run's, and a GPU fault must not be lost to that.
@@ -72,10 +80,11 @@ def was_handled(text: Text, index: int) -> bool:
 
 
 def only_mentioned(text: Text, index: int, before: str) -> bool:
-    """Whether the message after `before` is part of a piece of advice, or a setting in a job that went on."""
-    if _ADVICE.search(before[-80:]):
+    """Whether the message after `before` is advice or a command; or, in a job that went on, a setting or a sample."""
+    if _ADVICE.search(before[-80:]) or _SHELL_TRACE.match(text.bodies[index]):
         return True
-    return bool(_SETTING.search(before[-80:])) and not in_traceback(text, index) and made_progress(text, index, 1 << 60)
+    quoted = _SETTING.search(before[-80:]) or _CODE_OR_SAMPLE.match(text.bodies[index])
+    return bool(quoted) and not in_traceback(text, index) and made_progress(text, index, 1 << 60)
 
 
 def traceback_start(text: Text, index: int) -> int:
