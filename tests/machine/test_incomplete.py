@@ -182,3 +182,25 @@ def test_torchvision_does_not_repeat_its_torch(torch):
     package(torch.site, "torchvision", "torchvision", "0.22.0", [code])
     assert causes(torch.check(STANDIN_SM="120")) == ["gpu-too-new"]
     assert causes(torch.check(STANDIN_SM="86")) == ["gpu-too-new"]  # Here torchvision alone lacks it.
+
+
+def test_constants_are_read_from_unoptimised_code(tf):
+    source = "int cuInit(int flags) { return 34; } int cuDriverGetVersion(int *version) { return 34; }"
+    stub = library(tf.home / "link/libcuda.so.1", source, options=["-O0"])
+    library(tf.cuda / "libcudnn.so.7", "long cudnnGetVersion(void) { return 7402; }", options=["-O0"])
+    report = check(tf.prefix, environ=tf.environ(stub.parent, tf.cuda), no_gpu=True)
+    assert causes(report) == ["cudnn-version-mismatch:cudnn", "driver-stub"]
+
+
+def test_a_stub_known_only_by_its_answer_is_passed_for_the_driver(torch):
+    stub = library(torch.home / "link/libcuda.so.1", "int status = 34; int cuInit(int flags) { return status; }")
+    report = torch.check(stub.parent)
+    assert (causes(report), report.facts["gpu"]) == (["driver-stub"], "Tesla T4")
+    assert report.findings[0].fixes[0].proved
+
+
+def test_a_relative_folder_is_taken_off_the_path_too(torch, monkeypatch):
+    monkeypatch.chdir(torch.home)
+    library(torch.home / "stubs/libcuda.so.1")
+    fix = torch.check("stubs").findings[0].fixes[0]
+    assert fix.proved and fix.summary.startswith("Take stubs off LD_LIBRARY_PATH")

@@ -22,7 +22,10 @@ _STRINGS = {
     "cuda": _DRIVER_RELEASE,
     "nvml": _DRIVER_RELEASE,
 }
-_RETURNS_CONSTANT = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?\xb8(....)\xc3", re.DOTALL)  # [endbr64;] mov eax, N; ret
+# [endbr64;] [a frame, with an argument saved in it;] mov eax, N; [pop rbp;] ret
+_RETURNS_CONSTANT = re.compile(
+    rb"(?:\xf3\x0f\x1e\xfa)?(?:\x55\x48\x89\xe5(?:\x48?\x89\x7d.)?)?\xb8(....)\x5d?\xc3", re.DOTALL
+)
 _STUB_STATUS = {34, 0xFFFFFFFF}  # CUDA_ERROR_STUB_LIBRARY; before CUDA 11.1 the stub returned -1
 _TORCH_CUDNN = "_ZNK2at4cuda6detail9CUDAHooks12versionCuDNNEv"
 _TENSORFLOW_INIT = (
@@ -65,7 +68,7 @@ def is_driver_stub(elf: Elf) -> bool:
 
 def returned_constant(elf: Elf, function: str) -> int | None:
     symbol = elf.symbol(function)
-    found = _RETURNS_CONSTANT.match(elf.code(symbol, 16)) if symbol else None
+    found = _RETURNS_CONSTANT.match(elf.code(symbol, 24)) if symbol else None
     return int.from_bytes(found[1], "little") if found else None
 
 

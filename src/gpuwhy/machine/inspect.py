@@ -34,6 +34,7 @@ _VARIABLES = re.compile(
     r"(?:CUDA|CUDNN|NVIDIA|NCCL|TORCH_CUDA|PYTORCH|XLA|JAX|TF|CUPY)_\w+|LD_(?:LIBRARY_PATH|PRELOAD)|PATH|PYTHONPATH"
     r"|CONDA_(?:PREFIX|DEFAULT_ENV)|VIRTUAL_ENV|LOADEDMODULES|SLURM_(?:JOB_ID|JOB_GPUS|STEP_GPUS|GPUS_ON_NODE)"
 )
+_STUB_STATUS = 34
 _SECRET = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")
 
 
@@ -78,7 +79,7 @@ def inspect(target: Target, ask_driver: bool = True) -> Machine:
     )
 
     if system.mode == "here":
-        system = _ask_host(system, view, runs, extra, environ)
+        system, view = _ask_past_a_stub(system, view, runs, extra, environ)
     closed = [each for each in disk.denied if not any(each.startswith(f"{other}/") for other in disk.denied)]
     denied = [(folder, "This user may not look in that folder.") for folder in sorted(closed)]
     return machine._replace(
@@ -187,6 +188,19 @@ def _glibc(started: Process) -> str:
         [each[6:] for each in libc.binary.versions_defined if re.fullmatch(r"GLIBC_[\d.]+", each)] if libc else []
     )
     return max(versions, key=parse, default="")
+
+
+def _ask_past_a_stub(
+    system: Host, view: FileView, runs: Sequence[Run], extra: Process, environ: Mapping[str, str]
+) -> tuple[Host, FileView]:
+    """A stub that its code didn't give away does so by its answer. Then another copy is asked, if there is one."""
+    first = _ask_host(system, view, runs, extra, environ)
+    if first.driver.init_status != _STUB_STATUS:
+        return first, view
+    path = first.driver.path
+    marked = view._replace(binaries={**view.binaries, path: view.binaries[path]._replace(stub=True)})
+    second = _ask_host(system, marked, runs, extra, environ)
+    return (second, marked) if second.driver.path else (first, view)
 
 
 def _ask_host(system: Host, view: FileView, runs: Sequence[Run], extra: Process, environ: Mapping[str, str]) -> Host:

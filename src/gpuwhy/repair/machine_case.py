@@ -14,6 +14,7 @@ from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.machine import Machine
 from gpuwhy.model.report import Finding, Report
 from gpuwhy.model.version import short
+from gpuwhy.model.view import is_absolute, join
 from gpuwhy.repair.case import Case, Result
 from gpuwhy.repair.log_case import LogCase
 from gpuwhy.repair.place import Place, Tools, measured_path, place_of, word
@@ -130,9 +131,12 @@ class MachineCase(Case):
         def is_copy(name: str) -> bool:
             return bool((file := identify(name)) and file.library.name == library)
 
+        def absolute(entry: str) -> str:
+            return entry if is_absolute(entry) else join(self._machine.program.cwd, entry)
+
         found = [("LD_PRELOAD", entry) for entry in variables.get("LD_PRELOAD", "").split(":") if is_copy(entry)]
         for entry in variables.get(self.place.search_path, "").split(self.place.separator):
-            if entry and any(map(is_copy, view.names(view.folder(entry) or ""))):
+            if entry and any(map(is_copy, view.names(view.folder(absolute(entry)) or ""))):
                 found.append((self.place.search_path, entry))
         return [(name, entry) for name, entry in dict.fromkeys(found) if measured_path(entry)]
 
