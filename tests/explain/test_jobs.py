@@ -96,7 +96,7 @@ def test_the_host_comes_from_nccls_start_up_lines():
     assert report.first_failure.host == "gpu07"
 
 
-@pytest.mark.parametrize("after", ["Retrying with a batch of 8", PROGRESS])
+@pytest.mark.parametrize("after", ["Retrying with a batch of 8", PROGRESS, "train_loss=0.3\n" * 3, "Batch 4/90\n" * 3])
 def test_an_error_that_was_recovered_from_is_no_fault(after):
     report = explain(f"caught: {OOM}", after)
     assert (report.verdict, report.first_failure) == ("none", None)

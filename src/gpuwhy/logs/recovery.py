@@ -17,7 +17,9 @@ _CARRIES_ON = lazy(
     r"|failed, trying batch|\brecovered\b",
     re.IGNORECASE,
 )
-_PROGRESS = lazy(r'\b(?:epoch|step|iter(?:ation)?|loss)\b\W{1,4}\d|\d%\||it/s|/step\b|http/1\.1" 200')
+_PROGRESS = lazy(
+    r'\b(?:epoch|step|iter(?:ation)?|(?:train_|val_)?loss)\b\W{1,4}\d|\bbatch \d+/\d|\d%\||it/s|/step\b|http/1\.1" 200'
+)
 _REFUSED = lazy(r'HTTP/1\.1" 4\d\d')
 _OUTERMOST = lazy(r" in (?:<module>|<cell line|_run_module_as_main|_bootstrap$|_wrap$)")
 _ENDS_THE_PROCESS = ("Error executing job with overrides", "terminated with the following", "Original Traceback")
