@@ -34,13 +34,14 @@ def why_harmless(reading: Reading, readings: Sequence[Reading], setup: Setup) ->
         if unrelated or (own_error and not gpu_errors):
             return "The program went on after it, and failed for another reason."
         return None
-    if reading.event.severity != "degraded" or gpu_errors or not reading.event.causes[0].startswith(_START_UP):
+    if reading.event.severity != "degraded" or gpu_errors:
         return None
-    facts = setup.all(Kind.EVENT)
-    if any(fact.subject == "gpu-working" for fact in facts) and reading.event.subject != "cupti":
-        return "The program found its GPU all the same."
-    if any(fact.subject == "no-gpu-wanted" for fact in facts):
+    if setup.one(Kind.EVENT, "no-gpu-wanted"):
         return "It only says that no GPU is used, and none is meant to be."
+    if not reading.event.causes[0].startswith(_START_UP):
+        return None
+    if setup.one(Kind.EVENT, "gpu-working") and reading.event.subject != "cupti":
+        return "The program found its GPU all the same."
     complained = any(other.data["event"] == "gpu-unused" for other in (reading, *run))
     if reading.data.get("by") == "tensorflow" and setup.frameworks - {"tensorflow"} and not complained:
         return "It concerns TensorFlow, which is only imported beside the framework that does the work."

@@ -28,7 +28,7 @@ _NAME = (
 _VERSION = lazy(r"(?<![\d.])\d+(?:\.\d+)*(?:\.?(?:post|dev|rc|a)\d+)?(?: ?\+ ?(?:cu\d+|cpu|cuda[\w.]+))?", re.I | re.A)
 _PUNCTUATION = lazy(r"\([^()\d]*\)|[\W_]+|[^\x00-\u024f]+")
 _GPU = lazy(
-    r"(?:(?<![A-Za-z0-9_.=/-])|(?<=\dx))"
+    r"(?:(?<![A-Za-z0-9_.=/-])|(?<=[1-9]x))"
     r"(?:(?i:(?:nvidia[ -]?)?(?:geforce|rtx|gtx|gt|tesla|quadro|titan|jetson|grid|nvidia)"
     r"(?:[ -]?(?:rtx|gtx|gt|pro|titan|agx))*[ -]?(?:[a-z]{0,2}\d{1,4}|x \(pascal\)|xp?\b|v\b|nano|orin|xavier|thor)"
     r"(?:[ -]?(?:ti|super|ada|mx?|[sgcd])(?![a-z]))*|\d{3,4} ?(?:tis?|mx|m|super)(?![a-z]))"
@@ -83,6 +83,8 @@ def _without_program_text(line: str) -> str:
 
 def _hedged(before: str) -> bool:
     sentence = f" {_SENTENCE_END.split(before[-80:])[-1].lower()}"
+    if any(word in sentence for word in table("prose")["denial"]):
+        return False
     return any((f" {word} " if word.isascii() else word) in sentence for word in table("prose")["hedge"])
 
 
