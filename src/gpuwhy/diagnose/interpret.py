@@ -8,7 +8,7 @@ from gpuwhy.diagnose import architectures, graphs, loading, symbols
 from gpuwhy.diagnose.libraries import cudnn_need, needs_exact_cudnn
 from gpuwhy.diagnose.reading import Reading
 from gpuwhy.diagnose.setup import Setup
-from gpuwhy.knowledge.packages import canonical
+from gpuwhy.knowledge.packages import canonical, misprint
 from gpuwhy.knowledge.releases import find_release
 from gpuwhy.knowledge.statuses import status_by_number
 from gpuwhy.knowledge.store import table
@@ -49,12 +49,12 @@ def _cudnn_refused(reading: Reading, setup: Setup) -> Reading:
         build and needs_exact_cudnn(build.package, build.version)
     )
     release = next((short(runtime.version) for runtime in setup.runtimes), "")
+    need = cudnn_need(compiled, exact) + f", built for CUDA {release}" * bool(release)
+    note = misprint(build.package, build.version, found) if build else ""
     return reading.meaning(
         "cudnn-version-mismatch",
         f"cuDNN {found} is too {'new' if newer else 'old'} for this {f'{build} ' if build else ''}build",
-        f"It was compiled against {compiled} and needs {cudnn_need(compiled, exact)}"
-        + f", built for CUDA {release}" * bool(release)
-        + ".",
+        f"It was compiled against {compiled} and needs {need}. {note}".strip(),
         package=build.package if build else "",
         cuda=release,
         exact="yes" * exact,

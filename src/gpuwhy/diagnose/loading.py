@@ -8,7 +8,7 @@ from gpuwhy.diagnose.reading import Reading
 from gpuwhy.diagnose.setup import Setup, best
 from gpuwhy.diagnose.symbols import owner_of, stale_extension
 from gpuwhy.knowledge.libraries import LibraryFile, base_name, identify
-from gpuwhy.model.facts import Kind, Origin
+from gpuwhy.model.facts import Fact, Kind, Origin
 from gpuwhy.model.pattern import lazy
 from gpuwhy.model.version import compare, short
 
@@ -53,6 +53,12 @@ def _needed(reading: Reading, file: LibraryFile) -> str:
     return f"{asker} needs the one from CUDA {releases}."
 
 
+def _banner_note(toolkit: Fact | None) -> str:
+    if toolkit is None or toolkit.kind is not Kind.CUDA or toolkit.origin is not Origin.STATED:
+        return ""
+    return f" The stated CUDA {toolkit.value} may be nvidia-smi's banner, so the right toolkit may be there too."
+
+
 def _among_copies(reading: Reading, setup: Setup, name: str, file: LibraryFile) -> Reading | None:
     copies = setup.all(Kind.LIBRARY_FILE, file.library.name)
     for copy in copies:
@@ -90,6 +96,7 @@ def _by_search_path(reading: Reading, setup: Setup, name: str, file: LibraryFile
             return None
         says = f"The build asks for {name}, and the toolkit on the path is another release"
         detail = f"{_needed(reading, file)} {searched[0]} is searched already, so adding it won't help."
+        detail += _banner_note(best(setup.toolkits))
         beside = f"{toolkit.rpartition('/')[0]}/cuda-{reading.data.get('cuda')}/{own}" if "cuda" in reading.data else ""
         return reading.meaning("library-wrong-version", says, detail, variable, look_in=beside)
     toolkits = [found[1] for entry in entries if (found := _TOOLKIT_FOLDER.fullmatch(entry))]
@@ -136,7 +143,8 @@ def _by_versions(reading: Reading, setup: Setup, name: str, file: LibraryFile) -
         return reading.meaning("library-off-path", says, "", fit, installed=fit.value, folder=folder)
     if other := best(others):
         says = f"The build asks for {name}, and {title} {other.value} is installed"
-        return reading.meaning("library-wrong-version", says, _needed(reading, file), other, installed=other.value)
+        detail = _needed(reading, file) + _banner_note(other)
+        return reading.meaning("library-wrong-version", says, detail, other, installed=other.value)
     return None
 
 

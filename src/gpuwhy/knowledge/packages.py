@@ -36,3 +36,11 @@ def defects(package: str, operation: str, version: str, os: str, distributor: st
         and (not os or defect.get("os", os) == os)
         and (not distributor or defect.get("distributor", distributor) == distributor)
     ]
+
+
+def misprint(package: str, version: str, cudnn: str) -> str:
+    """What to say if a build's documentation recommends this cuDNN, which it refuses; else the empty string."""
+    for record in table("defects")["misprint"]:
+        if record["package"] == family_of(package) and version and satisfies(version, record["versions"]):
+            return str(record["summary"]) if satisfies(cudnn, record["cudnn"]) else ""
+    return ""
