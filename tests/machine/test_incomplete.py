@@ -1,5 +1,7 @@
 """Builds whose needs are not where they usually are, and targets that are only partly there."""
 
+import sysconfig
+
 import pytest
 
 from gpuwhy.api.check import check, judge
@@ -98,7 +100,7 @@ def test_two_cupys(site):
     assert causes(checked(site)) == ["package-mismatch"]
 
 
-@pytest.mark.parametrize("place", ["kernels/ops/_ext.cpython-311-x86_64-linux-gnu.so", "fused.so"])
+@pytest.mark.parametrize("place", ["kernels/ops/_ext" + sysconfig.get_config_var("EXT_SUFFIX"), "fused.so"])
 def test_a_package_built_in_place_is_read(site, tmp_path, place):
     needed = cudnn(tmp_path / "cuda/libcudnn.so.7", "7.6.5")
     write(site / "project.pth", str(tmp_path / "project"))
