@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 
+from gpuwhy.api import Path
+from gpuwhy.api.target import target_from
 from gpuwhy.diagnose.engine import diagnose
 from gpuwhy.loader.facts import machine_facts, machine_notes
 from gpuwhy.machine.inspect import inspect
 from gpuwhy.model.machine import Machine, Target
 from gpuwhy.model.report import Report
-
-Path = str | os.PathLike[str]
 
 
 def check(
@@ -34,9 +33,7 @@ def check(
     process's variables. `gpu` and `driver` describe another machine; `no_gpu` leaves the host out.
     `deep` also has each framework compute on the GPU, in a child process.
     """
-    paths = optional_path(python), optional_path(binary)
-    image = optional_path(root), optional_path(image_config)
-    target = Target(*paths, pid, *image, environ, gpu, driver, no_gpu, snapshot=optional_path(snapshot))
+    target = target_from(python, binary, pid, root, image_config, environ, gpu, driver, no_gpu, snapshot)
     return judge_deeply(target) if deep else judge(machine_for(target))
 
 
@@ -66,7 +63,3 @@ def judge(machine: Machine, fixes: bool = True) -> Report:
 
         report = with_machine_fixes(machine, facts)
     return report._replace(notes=(*machine_notes(machine), *report.notes))
-
-
-def optional_path(path: Path | None) -> str | None:
-    return None if path is None else os.fspath(path)

@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 
+from gpuwhy.api import Path
 from gpuwhy.diagnose.engine import diagnose
 from gpuwhy.logs.reader import read_logs
 from gpuwhy.logs.sources import Progress, open_data, open_paths
 from gpuwhy.model.facts import Fact, Kind
 from gpuwhy.model.report import Report
-
-Path = str | os.PathLike[str]
 
 
 def explain(

@@ -7,7 +7,9 @@ import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from gpuwhy.api.check import Path, judge, machine_for, optional_path
+from gpuwhy.api import Path
+from gpuwhy.api.check import judge, machine_for
+from gpuwhy.api.target import target_from
 from gpuwhy.loader.facts import machine_notes
 from gpuwhy.machine.target import resolve
 from gpuwhy.model.errors import InputError
@@ -42,9 +44,7 @@ def fix(
     `shell` is posix, fish, powershell or cmd; by default the user's. Without `extra_indexes`, only builds on the
     installer's default index are considered.
     """
-    paths = optional_path(python), optional_path(binary)
-    image = optional_path(root), optional_path(image_config)
-    target = Target(*paths, pid, *image, environ, gpu, driver, no_gpu, snapshot=optional_path(snapshot))
+    target = target_from(python, binary, pid, root, image_config, environ, gpu, driver, no_gpu, snapshot)
     return plan_for(route_for(target, shell, extra_indexes))
 
 

@@ -6,14 +6,16 @@ import os
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
-from gpuwhy.api.explain import Path, judge
+from gpuwhy.api import Path
+from gpuwhy.api.explain import judge
+from gpuwhy.api.target import target_from
 from gpuwhy.diagnose.join.belonging import differences, narrowed
 from gpuwhy.diagnose.join.together import as_met, join, suspects
 from gpuwhy.loader.facts import machine_facts
 from gpuwhy.machine.inspect import inspect
 from gpuwhy.model.errors import InputError
 from gpuwhy.model.facts import Evidence, Fact, Kind
-from gpuwhy.model.machine import Machine, Target
+from gpuwhy.model.machine import Machine
 from gpuwhy.model.report import Report, Unchecked
 from gpuwhy.repair.plan import with_joined_fixes
 
@@ -23,7 +25,7 @@ def judge_on(
 ) -> Callable[[Sequence[Fact]], Report]:
     """A judge of logs on one machine. A log may be a pipe from a running job, so this machine is read after it."""
     if snapshot is None:
-        target = Target(None if python is None else os.fspath(python), None if binary is None else os.fspath(binary))
+        target = target_from(python, binary)
         advice = "If it ran on this machine, name its interpreter with --python, or its program with --binary."
         return lambda log: judge_with(log, inspect(target), advice=advice)
     if here or python is not None or binary is not None:

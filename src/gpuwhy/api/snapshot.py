@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from gpuwhy.api.check import Path, optional_path
-from gpuwhy.model.machine import Target
+from gpuwhy.api import Path
+from gpuwhy.api.target import target_from
 from gpuwhy.workflows.snapshot.post import to_markdown
 from gpuwhy.workflows.snapshot.store import to_json
 from gpuwhy.workflows.snapshot.take import take
@@ -29,8 +29,6 @@ def snapshot(
 
     `hide` are further words to replace. Saved to a file, either form opens with `check(snapshot=FILE)`.
     """
-    paths = optional_path(python), optional_path(binary)
-    image = optional_path(root), optional_path(image_config)
     words = [hide] if isinstance(hide, str) else hide
-    machine = take(Target(*paths, pid, *image, environ, gpu, driver, no_gpu), words)
+    machine = take(target_from(python, binary, pid, root, image_config, environ, gpu, driver, no_gpu), words)
     return to_markdown(machine) if markdown else to_json(machine)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 
+from gpuwhy.api import Path
+from gpuwhy.api.target import target_from
 from gpuwhy.loader.which import is_file_name, resolve
 from gpuwhy.machine.inspect import inspect
 from gpuwhy.model.errors import InputError
 from gpuwhy.model.machine import Machine, Target
 from gpuwhy.model.which import Resolution
-
-Path = str | os.PathLike[str]
 
 
 def which(
@@ -26,8 +25,7 @@ def which(
     environ: Mapping[str, str] | None = None,
 ) -> Resolution:
     """The file that `library` (`libcudnn.so.9`, or just `cudnn`) loads from in a target, as for `check`."""
-    paths = [None if path is None else os.fspath(path) for path in (python, binary, root, image_config, snapshot)]
-    target = Target(paths[0], paths[1], pid, paths[2], paths[3], environ, snapshot=paths[4])
+    target = target_from(python, binary, pid, root, image_config, environ, snapshot=snapshot)
     return resolve(inspect_for(library, target), library)
 
 

@@ -78,8 +78,7 @@ def _dispatch(name: str, rest: list[str]) -> int:
     unmeasured = partial(argparse.HelpFormatter, width=80)
     parser = argparse.ArgumentParser(prog=f"gpuwhy {name}", description=command.__doc__, formatter_class=unmeasured)
     command.add_arguments(parser)
-    if parser.formatter_class is unmeasured:
-        parser.formatter_class = argparse.HelpFormatter
+    parser.formatter_class = argparse.HelpFormatter
     status: int = command.run(parser.parse_args(rest))
     return status
 

@@ -97,9 +97,10 @@ class Draft:
     def _wording(self, reading: Reading | None) -> tuple[str, str]:
         """A conflict names versions, so it words the finding, unless the event is more exact."""
         conflict = self.conflict
-        if conflict is None or reading is None:
-            source = (reading.event.says, reading.event.detail) if reading else ("", "")
-            return (conflict.summary, conflict.detail) if conflict else source
+        if reading is None:
+            return (conflict.summary, conflict.detail) if conflict else ("", "")
+        if conflict is None:
+            return reading.event.says, reading.event.detail
         if not conflict.summary:
             return reading.event.says, conflict.detail
         if self.measured or reading.data.get("event") in _SPEAK_FOR_THEMSELVES:

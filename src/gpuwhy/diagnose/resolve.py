@@ -32,9 +32,9 @@ def _likeliest(reading: Reading, judgement: Judgement) -> str | None:
         return left[0] if len(left) == 1 and len(reading.event.causes) > 2 else None
     if first in judgement.ruled_out:
         setup = judgement.setup
-        # What a program printed outranks what a person says.
         if any(setup.at(place) for place in ("colab", "kaggle")) and "gpu-not-visible" in reading.event.causes:
             return "gpu-not-visible"
+        # What a program printed outranks what a person says.
         sure = first != "driver-too-old" or all(r.certain and r.fact.origin > Origin.STATED for r in setup.runtimes)
         if first == "out-of-memory" or (setup.driver_answers and sure):
             return None
